@@ -1,0 +1,1 @@
+//! One whole member of a fleet, without I/O.

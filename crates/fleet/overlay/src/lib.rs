@@ -1,0 +1,1 @@
+//! Pastry and Scribe, as state machines without I/O.

@@ -1,0 +1,1 @@
+//! Masters, rosters and coverage: merges partials up a job's tree.

@@ -1,0 +1,1 @@
+//! Runs thousands of nodes on a seeded virtual network. For tests only.

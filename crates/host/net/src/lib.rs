@@ -1,0 +1,1 @@
+//! QUIC with mutual TLS from the fleet's key.

@@ -1,0 +1,1 @@
+//! Writes frames as tables, CSV, JSON and raw lines.

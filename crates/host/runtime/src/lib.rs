@@ -1,0 +1,1 @@
+//! Drives the engine and a node with real threads, clock, disk and network.

@@ -1,0 +1,1 @@
+//! Turns bytes into Arrow columns, for only the fields asked for.

@@ -1,0 +1,1 @@
+//! Finds input and reads it as chunks of whole records.

@@ -1,0 +1,1 @@
+//! Joins a source to its scanners: a declared stream in, Arrow batches out.

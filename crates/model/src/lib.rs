@@ -1,0 +1,19 @@
+//! The words that every other crate speaks: time, columns, streams, tallies, frames and the memory budget.
+//!
+//! Internal to Headwater: this API may change in any release.
+
+mod budget;
+mod column;
+mod frame;
+mod quantity;
+mod stream;
+mod tally;
+mod time;
+
+pub use budget::{Budget, OverBudget, Reclaim, Reservation};
+pub use column::{Column, ColumnType, holds_json};
+pub use frame::{FrameHeader, Hosts};
+pub use quantity::{BadQuantity, Size, parse_duration};
+pub use stream::{Origin, ScanRequest, Shape, StreamDeclaration, hidden};
+pub use tally::{Example, Problem, Sighting, Tally};
+pub use time::{TimeRange, Timestamp};

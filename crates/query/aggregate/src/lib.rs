@@ -1,0 +1,1 @@
+//! Mergeable aggregate states, sketches and the encoding of keys.

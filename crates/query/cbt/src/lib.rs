@@ -1,0 +1,1 @@
+//! A compressed buffer tree: grouping and merging of millions of keys in little memory.
