@@ -1,0 +1,137 @@
+//! Snappy and zstd behind one door. Their tables are allocated on first use, so tiny blocks never pay for them.
+
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+
+use crate::Error;
+use crate::key::resize_exact;
+
+/// How blocks are compressed, after shared prefixes are left out. Each block names its codec, so any tree reads any run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Codec {
+    /// No further compression.
+    None,
+    /// Snappy, which finds repeats but has no entropy coder, so digits and hexadecimal text stay as large as they are.
+    Snappy,
+    /// Zstandard at a level from 1 to 19.
+    Zstd(i32),
+}
+
+impl Default for Codec {
+    fn default() -> Self {
+        Self::Zstd(1)
+    }
+}
+
+const NONE: u8 = 0;
+const SNAPPY: u8 = 1;
+const ZSTD: u8 = 2;
+
+impl Codec {
+    pub(super) fn tag(self) -> u8 {
+        match self {
+            Self::None => NONE,
+            Self::Snappy => SNAPPY,
+            Self::Zstd(_) => ZSTD,
+        }
+    }
+
+    /// A bound on the tables for compressing blocks of `block_size`.
+    pub(crate) fn packing_memory(self, block_size: usize) -> usize {
+        match self {
+            Self::None => 0,
+            Self::Snappy => 36 << 10,
+            Self::Zstd(..=1) => (24 << 10) + 6 * block_size,
+            Self::Zstd(_) => (256 << 10) + 48 * block_size,
+        }
+    }
+
+    /// A bound on the tables for decompressing.
+    pub(crate) fn unpacking_memory(self) -> usize {
+        if matches!(self, Self::Zstd(_)) { 96 << 10 } else { 0 }
+    }
+}
+
+pub(super) struct Packer {
+    codec: Codec,
+    snappy: Option<Box<snap::raw::Encoder>>,
+    zstd: Option<CCtx<'static>>,
+    packed: Vec<u8>,
+}
+
+impl Packer {
+    /// A shorter column cannot repay a codec's header.
+    const SHORTEST: usize = 96;
+
+    pub(super) fn new(codec: Codec) -> Self {
+        Self { codec, snappy: None, zstd: None, packed: Vec::new() }
+    }
+
+    pub(super) fn codec(&self) -> Codec {
+        self.codec
+    }
+
+    /// Compresses a column, unless that saves too little to be worth undoing at each read.
+    pub(super) fn pack(&mut self, column: &[u8]) -> Result<Option<&[u8]>, Error> {
+        if column.len() < Self::SHORTEST {
+            return Ok(None);
+        }
+        let len = match self.codec {
+            Codec::None => return Ok(None),
+            Codec::Snappy => {
+                let room = room(&mut self.packed, snap::raw::max_compress_len(column.len()));
+                let encoder = self.snappy.get_or_insert_with(|| Box::new(snap::raw::Encoder::new()));
+                encoder.compress(column, room).map_err(|error| Error::Codec(error.to_string()))?
+            }
+            Codec::Zstd(level) => {
+                let room = room(&mut self.packed, zstd_safe::compress_bound(column.len()));
+                let context = match &mut self.zstd {
+                    Some(context) => context,
+                    empty => empty.insert(zstd_context(level)?),
+                };
+                context.compress2(room, column).map_err(zstd_error)?
+            }
+        };
+        Ok((len < column.len() - column.len() / 16).then(|| &self.packed[..len]))
+    }
+}
+
+fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if buffer.len() < len {
+        resize_exact(buffer, len);
+    }
+    buffer
+}
+
+fn zstd_context(level: i32) -> Result<CCtx<'static>, Error> {
+    let mut context = CCtx::try_create().ok_or_else(|| Error::Codec("no memory for zstd".into()))?;
+    context.set_parameter(CParameter::CompressionLevel(level.clamp(1, 19))).map_err(zstd_error)?;
+    context.set_parameter(CParameter::ContentSizeFlag(false)).map_err(zstd_error)?;
+    if level <= 1 {
+        // Short matches in sorted suffixes are accidents: they cost more time and more bits than the literals would.
+        context.set_parameter(CParameter::MinMatch(7)).map_err(zstd_error)?;
+        context.set_parameter(CParameter::HashLog(10)).map_err(zstd_error)?;
+    }
+    Ok(context)
+}
+
+fn zstd_error(code: usize) -> Error {
+    Error::Codec(zstd_safe::get_error_name(code).into())
+}
+
+/// Decompresses columns. One serves all the inputs of a merge.
+#[derive(Default)]
+pub(crate) struct Unpacker {
+    zstd: Option<DCtx<'static>>,
+}
+
+impl Unpacker {
+    /// Fills exactly `column`.
+    pub(super) fn unpack(&mut self, tag: u8, packed: &[u8], column: &mut [u8]) -> Result<(), Error> {
+        let len = match tag {
+            SNAPPY => snap::raw::Decoder::new().decompress(packed, column).ok(),
+            ZSTD => self.zstd.get_or_insert_with(DCtx::create).decompress(column, packed).ok(),
+            _ => return Err(Error::Damaged("its codec is unknown")),
+        };
+        if len == Some(column.len()) { Ok(()) } else { Err(Error::Damaged("a column does not decompress")) }
+    }
+}

@@ -1,0 +1,92 @@
+//! Records in, the bytes of a block out.
+
+use super::codec::{Codec, Packer};
+use super::{RECORD_OVERHEAD, Summary, VERSION, checksum, varint};
+use crate::Error;
+use crate::key::Padded;
+
+/// The block being written. Its columns grow on demand, and are reused for the next block.
+pub(crate) struct Encoder {
+    shared: Vec<u8>,
+    lengths: Vec<u8>,
+    suffixes: Vec<u8>,
+    values: Vec<u8>,
+    records: u32,
+    longest_key: usize,
+    packer: Packer,
+    block: Vec<u8>,
+}
+
+impl Encoder {
+    pub(crate) fn new(codec: Codec) -> Self {
+        let [shared, lengths, suffixes, values, block] = Default::default();
+        Self { shared, lengths, suffixes, values, records: 0, longest_key: 0, packer: Packer::new(codec), block }
+    }
+
+    /// A bound on an encoder's memory: columns that may each have doubled, one of them packed, and the block.
+    pub(crate) fn memory(codec: Codec, block_size: usize) -> usize {
+        10 * block_size + codec.packing_memory(block_size)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.records == 0
+    }
+
+    #[inline]
+    fn unpacked(&self) -> usize {
+        self.shared.len() + self.lengths.len() + self.suffixes.len() + self.values.len()
+    }
+
+    /// Whether a record with `bytes` of suffix and value would take the block past `block_size`.
+    #[inline]
+    pub(crate) fn overflows(&self, bytes: usize, block_size: usize) -> bool {
+        self.unpacked() + bytes + RECORD_OVERHEAD > block_size
+    }
+
+    /// Adds a record whose key has exactly `shared` bytes in common with the key before it in this block.
+    #[inline]
+    pub(crate) fn push(&mut self, shared: usize, key: Padded<'_>, value: Padded<'_>) {
+        if shared | key.len | value.len < 0x80 {
+            self.shared.push(shared as u8);
+            self.lengths.extend_from_slice(&[key.len as u8, value.len as u8]);
+        } else {
+            varint::push(&mut self.shared, shared);
+            varint::push(&mut self.lengths, key.len);
+            varint::push(&mut self.lengths, value.len);
+        }
+        key.skip(shared).append_to(&mut self.suffixes);
+        value.append_to(&mut self.values);
+        self.records += 1;
+        self.longest_key = self.longest_key.max(key.len);
+    }
+
+    /// The block of the records so far. They stay until [`Encoder::clear`], in case the block cannot be stored.
+    pub(crate) fn encode(&mut self) -> Result<(&[u8], Summary), Error> {
+        let unpacked = self.unpacked();
+        self.block.clear();
+        self.block.reserve_exact(unpacked + 40);
+        self.block.push(VERSION << 4 | self.packer.codec().tag());
+        for column in [&self.shared, &self.lengths, &self.suffixes, &self.values] {
+            let packed = self.packer.pack(column)?;
+            varint::push(&mut self.block, column.len() << 1 | usize::from(packed.is_some()));
+            if let Some(packed) = packed {
+                varint::push(&mut self.block, packed.len());
+            }
+            self.block.extend_from_slice(packed.unwrap_or(column));
+        }
+        let sum = checksum(&self.block);
+        self.block.extend_from_slice(&sum);
+        let summary =
+            Summary { records: self.records, unpacked: unpacked as u32, longest_key: self.longest_key as u32 };
+        Ok((&self.block, summary))
+    }
+
+    pub(crate) fn clear(&mut self) {
+        for column in [&mut self.shared, &mut self.lengths, &mut self.suffixes, &mut self.values] {
+            column.clear();
+        }
+        self.records = 0;
+        self.longest_key = 0;
+    }
+}

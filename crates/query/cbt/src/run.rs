@@ -1,0 +1,105 @@
+//! Sorted records in compressed blocks.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::config::INPUT_OVERHEAD;
+use crate::cursor::Segment;
+use crate::format::Summary;
+use crate::key::{Key, Span};
+use crate::{Block, Cursor};
+
+/// Immutable records with unique keys in ascending order, in compressed blocks of a [`Store`](crate::Store).
+///
+/// Clones share the blocks. The default is the empty run. A run comes from [`Tree::finalize`](crate::Tree::finalize),
+/// a [`RunWriter`](crate::RunWriter) or a [`RunBuilder`](crate::RunBuilder).
+#[derive(Clone, Default)]
+pub struct Run {
+    entries: Arc<[Entry]>,
+    records: u64,
+    unpacked: u64,
+    reading_memory: usize,
+}
+
+/// A block in a run's index.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    /// At most the block's first key, and greater than every key of the blocks before it.
+    pub from: Key,
+    pub block: Block,
+    pub summary: Summary,
+}
+
+impl Run {
+    pub(crate) fn new(entries: Arc<[Entry]>) -> Self {
+        let summaries = || entries.iter().map(|entry| entry.summary);
+        let largest_block = summaries().map(|summary| summary.unpacked).max().unwrap_or(0);
+        let longest_key = summaries().map(|summary| summary.longest_key).max().unwrap_or(0);
+        Self {
+            records: summaries().map(|summary| u64::from(summary.records)).sum(),
+            unpacked: summaries().map(|summary| u64::from(summary.unpacked)).sum(),
+            reading_memory: (largest_block + longest_key) as usize + INPUT_OVERHEAD,
+            entries,
+        }
+    }
+
+    /// The number of records.
+    pub fn len(&self) -> u64 {
+        self.records
+    }
+
+    /// Whether there are no records.
+    pub fn is_empty(&self) -> bool {
+        self.records == 0
+    }
+
+    /// The total length of the blocks.
+    pub fn compressed_bytes(&self) -> u64 {
+        self.blocks().map(|block| block.len() as u64).sum()
+    }
+
+    /// What this run adds to the memory of a cursor: its largest block unpacked, its longest key and 512 bytes.
+    pub fn reading_memory(&self) -> usize {
+        self.reading_memory
+    }
+
+    /// The blocks in order. Given their bytes, a [`RunBuilder`](crate::RunBuilder) makes the same run elsewhere.
+    pub fn blocks(&self) -> impl ExactSizeIterator<Item = &Block> + DoubleEndedIterator + Clone {
+        self.entries.iter().map(|entry| &entry.block)
+    }
+
+    /// Reads every record.
+    pub fn cursor(&self) -> Cursor {
+        self.cursor_from(&[])
+    }
+
+    /// Reads the records whose keys are at least `key`. Finding the first unpacks at most two blocks.
+    pub fn cursor_from(&self, key: &[u8]) -> Cursor {
+        Cursor::new(vec![Arc::new(Segment::whole([self.clone()]))], key, None)
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub(crate) fn unpacked_bytes(&self) -> u64 {
+        self.unpacked
+    }
+
+    /// The index of the first block that may hold `key` or a greater one.
+    pub(crate) fn seek(&self, key: &[u8]) -> usize {
+        self.entries.partition_point(|entry| *entry.from <= *key).saturating_sub(1)
+    }
+
+    /// The blocks that may hold keys of `span`. The first and the last may hold others too.
+    pub(crate) fn slice(&self, span: &Span) -> Self {
+        let end = self.entries.partition_point(|entry| span.ends_after(&entry.from));
+        Self::new(self.entries[self.seek(&span.from).min(end)..end].into())
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("records", &self.records).field("blocks", &self.entries.len()).finish()
+    }
+}
