@@ -1,0 +1,88 @@
+//! What a query met on its way, in words.
+
+use headwater_model::{Example, Hosts, Problem, Sighting, Tally};
+
+use crate::escape_controls;
+
+const NAMED_HOSTS: usize = 20;
+
+/// One line for the hosts that are missing and one for each problem, safe for a terminal, with no prefix or line end.
+pub fn warnings(tally: &Tally, hosts: &Hosts) -> Vec<String> {
+    let problems = tally.problems.iter().map(|(problem, sighting)| describe(problem, sighting, tally));
+    missing(hosts).into_iter().chain(problems).map(|line| escape_controls(&line).into_owned()).collect()
+}
+
+fn missing(hosts: &Hosts) -> Option<String> {
+    let count = hosts.expected.saturating_sub(hosts.reported).max(hosts.missing.len() as u64);
+    let named = &hosts.missing[..hosts.missing.len().min(NAMED_HOSTS)];
+    let names = match count - named.len() as u64 {
+        _ if named.is_empty() => String::new(),
+        0 => format!(": {}", named.join(", ")),
+        more => format!(": {} and {more} more", named.join(", ")),
+    };
+    (count > 0).then(|| format!("the answer lacks {count} of {}{names}", counted(hosts.expected.max(count), "host")))
+}
+
+fn describe(problem: &Problem, Sighting { count, first }: &Sighting, tally: &Tally) -> String {
+    let count = *count;
+    let what = match problem {
+        Problem::Unreadable => format!("could not read all of {}", counted(count, "file")),
+        Problem::Malformed => format!("skipped {} of {}", counted(count, "malformed line"), tally.records.max(count)),
+        Problem::Unfit { column, kind } => {
+            format!("read {} of {} as NULL, for not fitting {kind}", counted(count, "value"), identifier(column))
+        }
+        Problem::Untimed => format!("left {} with no time out of windows and time ranges", counted(count, "row")),
+        Problem::BadCast => format!("a failed cast gave NULL {}", counted(count, "time")),
+        Problem::Overflow => format!("an overflow gave NULL {}", counted(count, "time")),
+        Problem::DivisionByZero => format!("a division by zero gave NULL {}", counted(count, "time")),
+    };
+    let fix = fix(problem, tally).map(|fix| format!("; {fix}")).unwrap_or_default();
+    format!("{what}{}{fix}", example(first, count))
+}
+
+fn fix(problem: &Problem, tally: &Tally) -> Option<String> {
+    match problem {
+        Problem::Malformed if tally.count(problem) > tally.records / 10 => {
+            Some("if the format was mistaken, state it: CREATE STREAM … WITH (format = '…')".into())
+        }
+        Problem::Unfit { column, kind } => {
+            let wider = tally.wider.get(column).filter(|wider| *wider != kind)?;
+            Some(format!("to keep such values, declare CREATE STREAM … ({} {wider})", identifier(column)))
+        }
+        Problem::Untimed => Some("if another column holds the time, name it: CREATE STREAM … WITH (time = '…')".into()),
+        Problem::BadCast => Some("write TRY_CAST where NULL is meant".into()),
+        Problem::DivisionByZero => Some("divide by NULLIF(…, 0) where NULL is meant".into()),
+        Problem::Unreadable | Problem::Malformed | Problem::Overflow => None,
+    }
+}
+
+/// Says as much as is known of ", first on HOST at FILE:LINE (DETAIL)".
+fn example(Example { host, file, line, detail }: &Example, count: u64) -> String {
+    let mut text = String::new();
+    if !host.is_empty() {
+        text += &format!(" on {host}");
+    }
+    match (file.as_str(), line) {
+        ("", _) => {}
+        (_, 0) => text += &format!(" in {file}"),
+        _ => text += &format!(" at {file}:{line}"),
+    }
+    if !text.is_empty() {
+        text.insert_str(0, if count > 1 { ", first" } else { "," });
+    }
+    if !detail.is_empty() {
+        text += &format!(" ({detail})");
+    }
+    text
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A column's name as SQL would take it.
+fn identifier(name: &str) -> String {
+    let plain =
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
