@@ -11,6 +11,7 @@
 
 mod error;
 mod fold;
+mod fraction;
 mod function;
 mod key;
 mod number;

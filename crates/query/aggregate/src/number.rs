@@ -192,3 +192,9 @@ pub(crate) fn float_of_rank(rank: i64) -> Result<f64> {
     }
     Ok(f64::from_bits(rank.unsigned_abs() | (rank & i64::MIN) as u64))
 }
+
+/// Some processors make a negative NaN, which Arrow's comparisons put below every number.
+#[inline]
+pub(crate) fn one_nan(value: f64) -> f64 {
+    if value.is_nan() { f64::NAN } else { value }
+}

@@ -11,8 +11,6 @@ use crate::state::Finished;
 pub use distinct::{CountDistinct, Distinct};
 pub use percentile::Percentile;
 
-pub(crate) use percentile::Fraction;
-
 /// A function of a group's distinct values, in the order of their keys, and of how often each occurs.
 pub trait Fold: Send + Sync + Debug {
     fn folder(&self) -> Box<dyn Folder>;

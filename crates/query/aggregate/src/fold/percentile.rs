@@ -8,35 +8,11 @@ use arrow::datatypes::DataType;
 
 use super::{Fold, Folder};
 use crate::error::{Error, Result};
-use crate::function::one_nan;
+use crate::fraction::{Fraction, interpolate};
 use crate::key::{KeyCodec, KeyDecoder, KeyField, raw_values};
 use crate::state::Finished;
 
 const MISCOUNTED: Error = Error::Corrupt("a group's counts do not add up to its rows");
-
-/// A number from 0 to 1.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Fraction(f64);
-
-impl Fraction {
-    pub(crate) fn new(fraction: f64) -> Result<Self> {
-        if (0.0..=1.0).contains(&fraction) {
-            return Ok(Self(fraction));
-        }
-        Err(Error::Invalid(format!("a percentile must be from 0 to 1, not {fraction}")))
-    }
-
-    /// This fraction of `whole`. As floats, 0.07 times 100 is a little over 7, which is not what was meant.
-    fn of(self, whole: u64) -> f64 {
-        let product = self.0 * whole as f64;
-        if (product - product.round()).abs() <= product * f64::EPSILON { product.round() } else { product }
-    }
-
-    /// The place, from zero, of the first of `rows` sorted values at which this fraction of them is reached.
-    pub(crate) fn place(self, rows: u64) -> u64 {
-        (self.of(rows).ceil() as u64).min(rows).saturating_sub(1)
-    }
-}
 
 /// `percentile_cont`, `median` and `percentile_disc`. It keeps at most two values of a group.
 #[derive(Clone, Debug)]
@@ -91,9 +67,9 @@ impl Folder for Picker {
         let Percentile { fraction, continuous, .. } = self.percentile;
         let last = rows.saturating_sub(1);
         if continuous {
-            let place = fraction.of(last);
-            self.weights.push(place.fract());
-            self.wanted.extend([place.ceil(), place.floor()].map(|place| last.saturating_sub(place as u64)));
+            let ([first, second], weight) = fraction.between(last);
+            self.weights.push(weight);
+            self.wanted.extend([last - second, last - first]);
         } else {
             self.wanted.push(last - fraction.place(rows));
         }
@@ -127,9 +103,8 @@ impl Folder for Picker {
             let floats = cast(&exact, &DataType::Float64)?;
             let values = raw_values::<f64>(&floats);
             let groups = values.as_chunks::<2>().0.iter().zip(weights).enumerate();
-            let results = groups.map(|(group, (&[a, b], weight))| {
-                floats.is_valid(2 * group).then(|| one_nan(interpolate(a, b, weight)))
-            });
+            let results =
+                groups.map(|(group, (&[a, b], weight))| floats.is_valid(2 * group).then(|| interpolate(a, b, weight)));
             exact = Arc::new(results.collect::<Float64Array>()) as ArrayRef;
         }
         let values = cast(&exact, &self.percentile.result)?;
@@ -137,15 +112,5 @@ impl Folder for Picker {
             overflows: values.logical_null_count().saturating_sub(exact.logical_null_count()) as u64,
             values,
         })
-    }
-}
-
-fn interpolate(a: f64, b: f64, weight: f64) -> f64 {
-    if a == b {
-        a
-    } else if (b - a).is_finite() {
-        a + (b - a) * weight
-    } else {
-        a * (1.0 - weight) + b * weight
     }
 }

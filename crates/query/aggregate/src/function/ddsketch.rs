@@ -18,7 +18,7 @@ use arrow::datatypes::DataType;
 use hashbrown::HashTable;
 
 use crate::error::{Error, Result};
-use crate::fold::Fraction;
+use crate::fraction::{Fraction, interpolate};
 use crate::key::raw_values;
 use crate::number::{
     INFINITY_RANK, float_of_rank, float_rank, read_i64, read_length, read_varint, write_i64, write_varint,
@@ -82,20 +82,28 @@ impl Sketch {
         buckets
     }
 
-    /// The rank of the value that is `fraction` of the way through.
-    fn percentile(&self, fraction: Fraction, descending: bool) -> Option<i64> {
-        let rows = self.counts.iter().fold(0_u64, |rows, (_, count)| rows.saturating_add(*count));
-        let last = rows.checked_sub(1)?;
-        let place = if descending { last - fraction.place(rows) } else { fraction.place(rows) };
-        if place == 0 || place == last {
-            return Some(if place == 0 { self.least } else { self.greatest });
-        }
-        let mut passed = 0_u64;
-        let (bucket, _) = self.sorted().into_iter().find(|(_, count)| {
-            passed = passed.saturating_add(*count);
-            passed > place
-        })?;
-        Some((i64::from(bucket) << DROPPED_BITS).clamp(self.least, self.greatest))
+    /// Interpolates as `percentile_cont` does, between estimates of the same two values.
+    fn percentile(&self, fraction: Fraction, descending: bool) -> Result<Option<f64>> {
+        let buckets = self.sorted();
+        let rows = buckets.iter().fold(0_u64, |rows, (_, count)| rows.saturating_add(*count));
+        let Some(last) = rows.checked_sub(1) else { return Ok(None) };
+        let (places, weight) = fraction.between(last);
+        let [a, b] = places.map(|place| {
+            let place = if descending { last - place } else { place };
+            let mut passed = 0_u64;
+            let found = buckets.iter().find(|(_, count)| {
+                passed = passed.saturating_add(*count);
+                passed > place
+            });
+            float_of_rank(match found {
+                _ if place == 0 => self.least,
+                Some(&(bucket, _)) if place < last => {
+                    (i64::from(bucket) << DROPPED_BITS).clamp(self.least, self.greatest)
+                }
+                _ => self.greatest,
+            })
+        });
+        Ok(Some(interpolate(a?, b?, weight)))
     }
 }
 
@@ -168,8 +176,8 @@ impl Kernel for ApproxPercentile {
     }
 
     fn finish(&self, states: impl Iterator<Item = impl Borrow<Sketch>>) -> Result<Finished> {
-        let ranks = states.map(|sketch| sketch.borrow().percentile(self.fraction, self.descending));
-        let values = ranks.map(|rank| rank.map(float_of_rank).transpose()).collect::<Result<Float64Array>>()?;
+        let values = states.map(|sketch| sketch.borrow().percentile(self.fraction, self.descending));
+        let values = values.collect::<Result<Float64Array>>()?;
         Ok(Finished::from(Arc::new(values) as ArrayRef))
     }
 }

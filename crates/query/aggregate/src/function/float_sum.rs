@@ -13,7 +13,7 @@ use arrow::datatypes::DataType;
 
 use crate::error::Result;
 use crate::key::raw_values;
-use crate::number::{read_trimmed, read_varint, write_trimmed, write_varint};
+use crate::number::{one_nan, read_trimmed, read_varint, write_trimmed, write_varint};
 use crate::state::{Aggregate, Finished, Kernel, Rows, Slots, State, derive};
 
 pub(super) fn build(average: bool, argument: &DataType, result: &DataType) -> Option<Arc<dyn Aggregate>> {
@@ -90,7 +90,7 @@ impl Kernel for FloatSum {
         let results = states.map(|total| {
             let total = total.borrow();
             let divisor = if self.average { total.rows as f64 } else { 1.0 };
-            (total.rows > 0).then(|| super::one_nan(total.rounded().0 / divisor))
+            (total.rows > 0).then(|| one_nan(total.rounded().0 / divisor))
         });
         Ok(Finished::from(Arc::new(results.collect::<Float64Array>()) as ArrayRef))
     }

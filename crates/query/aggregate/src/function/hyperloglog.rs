@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::whole::{Outcome, Whole};
 use crate::error::{Error, Result};
-use crate::key::{KeyCodec, KeyField};
+use crate::key::{KeyCodec, KeyField, Keys};
 use crate::number::{read_bytes, read_length, read_varint, write_varint};
 use crate::state::{Aggregate, Finished, Kernel, Rows, Slots, State, derive};
 
@@ -222,7 +222,7 @@ impl Kernel for ApproxDistinct {
     type State = Sketch;
 
     fn update(&self, arguments: &[ArrayRef], rows: &Rows, slots: &mut Slots<Sketch>) -> Result<()> {
-        let mut keys = crate::Keys::new();
+        let mut keys = Keys::new();
         self.codec.encode(arguments, rows.len(), &mut keys)?;
         slots.update(rows, |sketch, row| sketch.add(coupon(xxh3_64(keys.get(row)))));
         Ok(())

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 
 use crate::error::{Error, Result};
+use crate::fraction::Fraction;
 use crate::key::KeyField;
 use crate::state::Aggregate;
 
@@ -43,7 +44,7 @@ pub enum Function {
     /// The number of distinct rows of the arguments, as Int64 or UInt64: all but exact up to 2,048, and then with a
     /// standard error of 0.8%.
     ApproxDistinct,
-    /// Within 0.8% of the Float64 that `percentile_disc` gives.
+    /// `percentile_cont` of a Float64, from values that are each within 0.8%.
     ApproxPercentile {
         fraction: f64,
         descending: bool,
@@ -72,7 +73,7 @@ pub fn build(function: &Function, arguments: &[DataType], result: &DataType) -> 
         (Function::Moment(moment), _) => moment::build(*moment, arguments, result),
         (Function::ApproxDistinct, [_, ..]) => hyperloglog::build(arguments, result),
         (&Function::ApproxPercentile { fraction, descending }, [_]) if floats => {
-            Some(ddsketch::build(crate::fold::Fraction::new(fraction)?, descending))
+            Some(ddsketch::build(Fraction::new(fraction)?, descending))
         }
         (Function::First(order), [.., value]) if arguments.len() == order.len() + 1 && same_values(value, result) => {
             least_row::first(order, arguments, result)
@@ -88,9 +89,4 @@ pub fn build(function: &Function, arguments: &[DataType], result: &DataType) -> 
 /// Whether a key of one type can be decoded as the other.
 fn same_values(a: &DataType, b: &DataType) -> bool {
     a == b || a.is_string() && b.is_string()
-}
-
-/// Some processors make a negative NaN, which Arrow's comparisons put below every number.
-pub(crate) fn one_nan(value: f64) -> f64 {
-    if value.is_nan() { f64::NAN } else { value }
 }

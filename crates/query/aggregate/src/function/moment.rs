@@ -11,10 +11,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array};
 use arrow::datatypes::DataType;
 
-use super::{count, one_nan};
+use super::count;
 use crate::error::Result;
 use crate::key::raw_values;
-use crate::number::{read_trimmed, read_varint, write_trimmed, write_varint};
+use crate::number::{one_nan, read_trimmed, read_varint, write_trimmed, write_varint};
 use crate::state::{Aggregate, Finished, Kernel, Rows, Slots, State, derive};
 
 /// A statistic of second order. The variances and standard deviations take `(x)`, and the others `(y, x)`.
