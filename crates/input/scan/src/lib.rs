@@ -1,1 +1,35 @@
 //! Turns bytes into Arrow columns, for only the fields asked for.
+//!
+//! A [`Survey`] of samples gives a stream's [`Profile`]: its columns, their types and its time column. A query
+//! narrows that to a [`Selection`], which each thread's [`Scanner`] applies to chunks of whole records.
+//!
+//! A chunk goes through three steps. Vector kernels mark the bytes that give it structure; the format's reader
+//! follows the marks and notes where each wanted value lies; and those cells are converted a column at a time.
+//!
+//! Internal to Headwater: this API may change in any release.
+
+mod access;
+mod binding;
+mod convert;
+mod csv;
+mod evidence;
+mod json;
+mod kernel;
+mod layout;
+mod number;
+mod profile;
+mod repair;
+mod scanner;
+mod settings;
+mod survey;
+mod table;
+mod text;
+mod time;
+mod value;
+
+pub use layout::{Layout, Sample};
+pub use profile::{FileProfile, Profile, Selection};
+pub use scanner::{Findings, Scanner};
+pub use settings::{Mistake, Settings};
+pub use survey::{MOST_COLUMNS, Survey};
+pub use time::History;

@@ -1,0 +1,253 @@
+//! The `access` format: nginx's and Apache's common and combined logs.
+//!
+//! `client ident user [time] "request" status bytes "referrer" "user agent"`. A line is malformed only if it lacks
+//! one of the parts up to `bytes`.
+
+use std::ops::Range;
+
+use headwater_model::ColumnType::{self, Integer, Text, Timestamp};
+use memchr::{memchr, memmem, memrchr};
+
+use crate::kernel::{AnyOf, Marks, marked};
+use crate::number::leading_digits;
+use crate::table::{Cell, Syntax, Table, content};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Time,
+    Client,
+    Ident,
+    User,
+    Request,
+    Method,
+    Path,
+    Query,
+    Protocol,
+    Status,
+    Bytes,
+    Referrer,
+    UserAgent,
+}
+
+pub(crate) const TIME: &str = "ts";
+
+pub(crate) const COLUMNS: [(&str, ColumnType, Part); 13] = [
+    (TIME, Timestamp, Part::Time),
+    ("client", Text, Part::Client),
+    ("ident", Text, Part::Ident),
+    ("user", Text, Part::User),
+    ("request", Text, Part::Request),
+    ("method", Text, Part::Method),
+    ("path", Text, Part::Path),
+    ("query", Text, Part::Query),
+    ("protocol", Text, Part::Protocol),
+    ("status", Integer, Part::Status),
+    ("bytes", Integer, Part::Bytes),
+    ("referrer", Text, Part::Referrer),
+    ("user_agent", Text, Part::UserAgent),
+];
+
+/// The length of `02/Mar/2026:10:00:00 +0000`.
+const USUAL_TIME: usize = 26;
+
+/// `wanted` gives each field's place in [`COLUMNS`].
+pub(crate) fn read(bytes: &[u8], wanted: &[Option<usize>], marks: &mut Marks, table: &mut Table) {
+    let parts: Vec<_> = wanted.iter().map(|column| column.map(|column| COLUMNS[column].2)).collect();
+    let marks = marks.find(bytes, &mut AnyOf([b'"', b'\n']));
+    let (mut start, mut first) = (0, 0);
+    for (index, &mark) in marks.iter().enumerate() {
+        if marked(bytes, mark) != b'\n' {
+            continue;
+        }
+        if let Some(record) = content(bytes, start..mark as usize) {
+            if let Some(line) = Line::split(bytes, record.clone(), &marks[first..index]) {
+                table.records.push(Cell::at(record, Syntax::Plain));
+                for (cells, part) in table.fields.iter_mut().zip(&parts) {
+                    cells.push(part.map_or(Cell::NULL, |part| line.cell(part, &mut table.spill)));
+                }
+            } else {
+                table.reject(record, "not a line of an access log");
+            }
+        }
+        (start, first) = (mark as usize + 1, index + 1);
+        table.line_ends += usize::from(start <= bytes.len());
+    }
+}
+
+/// Whether a line has the format beyond doubt, and not just somewhere inside it.
+pub(crate) fn is_typical(line: &[u8]) -> bool {
+    let quotes: Vec<u32> = memchr::memchr_iter(b'"', line).map(|at| at as u32).collect();
+    Line::split(line, 0..line.len(), &quotes).is_some_and(|split| {
+        let words = line[..split.time.start - 2].split(|&byte| byte == b' ').filter(|word| !word.ends_with(b","));
+        (3..=4).contains(&words.count()) && line[split.time].contains(&b':')
+    })
+}
+
+/// A well-formed line, split as far as checking it requires.
+struct Line<'a> {
+    bytes: &'a [u8],
+    record: Range<usize>,
+    time: Range<usize>,
+    request: Range<usize>,
+    status: Range<usize>,
+    size: Range<usize>,
+    /// The quotes after the request.
+    quotes: &'a [u32],
+}
+
+impl<'a> Line<'a> {
+    #[inline(always)]
+    fn split(bytes: &'a [u8], record: Range<usize>, mut quotes: &'a [u32]) -> Option<Self> {
+        let open = loop {
+            let quote = *quotes.split_off_first()? as usize;
+            if bytes[record.start..quote].ends_with(b"] ") {
+                break quote;
+            }
+        };
+        let before = &bytes[record.start..open - 2];
+        let bracket = match before.len().checked_sub(USUAL_TIME + 1) {
+            Some(at) if before[at] == b'[' => at,
+            _ => memrchr(b'[', before)?,
+        };
+        if !before[..bracket].ends_with(b" ") {
+            return None;
+        }
+        // Old servers do not escape quotes, so the request ends at the first one that a status follows.
+        loop {
+            let close = *quotes.split_off_first()? as usize;
+            let status_end = match bytes[close + 1..record.end] {
+                [b' ', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b' ', _, ..] => close + 5,
+                [b' ', b'-', b' ', _, ..] => close + 3,
+                _ => continue,
+            };
+            let size_start = status_end + 1;
+            let size_end =
+                size_start + if bytes[size_start] == b'-' { 1 } else { leading_digits(&bytes[size_start..]) };
+            let has_size = size_end > size_start && (size_end == record.end || bytes[size_end] == b' ');
+            if has_size && !is_escaped(bytes, close) {
+                let time = record.start + bracket + 1..open - 2;
+                let (request, status, size) = (open + 1..close, close + 2..status_end, size_start..size_end);
+                return Some(Self { bytes, record, time, request, status, size, quotes });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn cell(&self, part: Part, spill: &mut Vec<u8>) -> Cell {
+        match part {
+            Part::Time => self.plain(self.time.clone()),
+            Part::Status => self.plain(self.status.clone()),
+            Part::Bytes => self.plain(self.size.clone()),
+            _ => self.text(part).map_or(Cell::NULL, |range| self.unescaped(range, spill)),
+        }
+    }
+
+    #[inline(always)]
+    fn plain(&self, range: Range<usize>) -> Cell {
+        if matches!(self.bytes[range.clone()], [b'-']) { Cell::NULL } else { Cell::at(range, Syntax::Plain) }
+    }
+
+    fn text(&self, part: Part) -> Option<Range<usize>> {
+        let range = match part {
+            Part::Client | Part::Ident | Part::User => {
+                let [client, ident, user] = self.identities();
+                match part {
+                    Part::Client => client,
+                    Part::Ident => ident,
+                    _ => Some(user).filter(|user| &self.bytes[user.clone()] != b"\"\"")?,
+                }
+            }
+            Part::Method => self.method()?,
+            Part::Path => self.until(b'?', self.target()?),
+            Part::Query => self.target().map(|target| self.after(self.until(b'?', target.clone()), target))?,
+            Part::Protocol => {
+                let rest = self.target()?.end..self.request.end;
+                let start = rest.start + memrchr(b' ', &self.bytes[rest.clone()])? + 1;
+                self.bytes[start..rest.end].starts_with(b"HTTP/").then_some(start..rest.end)?
+            }
+            Part::Referrer => self.quoted_after(self.size.end)?,
+            Part::UserAgent => self.quoted_after(self.quoted_after(self.size.end)?.end + 1)?,
+            _ => self.request.clone(),
+        };
+        (!range.is_empty()).then_some(range)
+    }
+
+    /// The start of `range`, up to the first `byte`.
+    fn until(&self, byte: u8, range: Range<usize>) -> Range<usize> {
+        range.start..memchr(byte, &self.bytes[range.clone()]).map_or(range.end, |at| range.start + at)
+    }
+
+    /// What is left of `whole` after `first` and one separator.
+    fn after(&self, first: Range<usize>, whole: Range<usize>) -> Range<usize> {
+        (first.end + 1).min(whole.end)..whole.end
+    }
+
+    fn identities(&self) -> [Range<usize>; 3] {
+        let all = self.record.start..self.time.start - 2;
+        let mut client = self.until(b' ', all.clone());
+        // Before an ident of `-` there may also be a virtual host, or a list of proxies.
+        if !self.bytes[client.end..all.end].starts_with(b" - ")
+            && let Some(length) = memmem::find(&self.bytes[all.clone()], b" - ")
+        {
+            let is_list = self.bytes[client.clone()].ends_with(b",");
+            client = if is_list { all.start } else { client.end + 1 }..all.start + length;
+        }
+        let ident = self.until(b' ', self.after(client.clone(), all.clone()));
+        [client, ident.clone(), self.after(ident, all)]
+    }
+
+    fn method(&self) -> Option<Range<usize>> {
+        let request = &self.bytes[self.request.clone()];
+        let length = request.iter().take_while(|&&byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte)).count();
+        let is_word = length > 0 && request.get(length).is_none_or(|&byte| byte == b' ');
+        is_word.then(|| self.request.start..self.request.start + length)
+    }
+
+    /// The request's second word.
+    fn target(&self) -> Option<Range<usize>> {
+        let rest = self.bytes[self.method()?.end..self.request.end].trim_ascii_start();
+        Some(self.until(b' ', self.request.end - rest.len()..self.request.end))
+    }
+
+    /// The inside of the quoted field that follows a space at `at`. One that is cut off runs to the line's end.
+    fn quoted_after(&self, at: usize) -> Option<Range<usize>> {
+        let start = self.bytes.get(at..self.record.end)?.starts_with(b" \"").then_some(at + 2)?;
+        let closes = |&quote: &usize| {
+            let ends_word = quote + 1 == self.record.end || self.bytes.get(quote + 1) == Some(&b' ');
+            quote >= start && ends_word && !is_escaped(self.bytes, quote)
+        };
+        Some(start..self.quotes.iter().map(|&quote| quote as usize).find(closes).unwrap_or(self.record.end))
+    }
+
+    fn unescaped(&self, range: Range<usize>, spill: &mut Vec<u8>) -> Cell {
+        let text = &self.bytes[range.clone()];
+        if memchr(b'\\', text).is_none() {
+            return self.plain(range);
+        }
+        let cell = Cell::spill(spill, Syntax::Plain, |spill| unescape(text, spill));
+        if str::from_utf8(&spill[cell.range()]).is_ok_and(|text| !text.contains(char::is_control)) {
+            return cell;
+        }
+        // Binary junk says more as the server wrote it.
+        spill.truncate(cell.start as usize);
+        self.plain(range)
+    }
+}
+
+#[inline(always)]
+fn is_escaped(bytes: &[u8], quote: usize) -> bool {
+    bytes[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
+    let hex = |digit: u8| char::from(digit).to_digit(16).map(|value| value as u8);
+    while let Some(&first) = text.first() {
+        let (byte, length) = match *text {
+            [b'\\', byte @ (b'"' | b'\\'), ..] => (byte, 2),
+            [b'\\', b'x', high, low, ..] => hex(high).zip(hex(low)).map_or((first, 1), |(a, b)| (a << 4 | b, 4)),
+            _ => (first, 1),
+        };
+        out.push(byte);
+        text = &text[length..];
+    }
+}

@@ -1,0 +1,277 @@
+//! Telling whether a file is a table, and finding its separator, header and decimal mark.
+
+use std::collections::{BTreeMap, HashSet};
+
+use headwater_model::Column;
+
+use super::Dialect;
+use super::split::{Quoting, Splitter};
+use crate::Settings;
+use crate::kernel::Marks;
+use crate::number::{self, Decimal};
+use crate::table::Texts;
+use crate::time::Written;
+use crate::value::{Notation, is_missing};
+
+/// Of equally good separators, the later wins: a comma is the likeliest to be there by chance.
+const DELIMITERS: [u8; 4] = *b"|,;\t";
+const ROWS_LOOKED_AT: usize = 100;
+const MOST_TITLE_ROWS: usize = 20;
+
+/// The dialect of the file that starts with `head`. Unless a table is `expected`, only if it clearly is one.
+pub(crate) fn detect(head: &[u8], is_all: bool, expected: bool, settings: &Settings) -> Option<Dialect> {
+    if let Some(dialect) = by_fields_line(head, is_all, settings) {
+        return Some(dialect);
+    }
+    let (stated, stating_lines) = match *head {
+        [b's', b'e', b'p', b'=', delimiter @ (b',' | b';' | b'|' | b'\t'), b'\r' | b'\n', ..] => (Some(delimiter), 1),
+        _ => (None, 0),
+    };
+    let grid = |delimiter| Grid::new(head, is_all, Quoting { delimiter, quotes: true, padded: false }, stating_lines);
+    let mut best = match settings.delimiter.or(stated) {
+        Some(delimiter) => grid(delimiter),
+        None => {
+            let grids = DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter)).map(grid);
+            let is_table = |grid: &Grid| grid.width > 1 && grid.fitting() * 2 >= grid.rows.len();
+            grids.filter(is_table).max_by_key(Grid::merit).or_else(|| expected.then(|| grid(b',')))?
+        }
+    };
+    let first = best.rows.get(best.first).map_or(&[][..], |row| &row.cells);
+    if first.len() > 1 && first[1..].iter().all(|cell| cell.starts_with(' ')) {
+        best = Grid::new(head, is_all, Quoting { padded: true, ..best.quoting }, stating_lines);
+    }
+    if settings.header == Some(false) {
+        best.first = 0;
+    }
+    let has_header = settings.header.unwrap_or_else(|| best.has_header(&settings.columns));
+    (expected || stated.is_some() || best.is_convincing(has_header)).then(|| best.dialect(has_header, settings))
+}
+
+/// Zeek's and the W3C's logs name their columns in a comment, and quote nothing.
+fn by_fields_line(head: &[u8], is_all: bool, settings: &Settings) -> Option<Dialect> {
+    let lines = || head.split(|&byte| byte == b'\n');
+    let is_fields = |line: &&[u8]| line.get(..7).is_some_and(|start| start.eq_ignore_ascii_case(b"#fields"));
+    let fields = lines().take_while(|line| line.starts_with(b"#")).find(is_fields)?;
+    let rest = String::from_utf8_lossy(fields[7..].strip_prefix(b":").unwrap_or(&fields[7..]));
+    let first_row = lines().find(|line| !line.starts_with(b"#")).filter(|line| !line.is_empty()).unwrap_or(fields);
+    let found = [b'\t', b',', b' '].into_iter().find(|byte| first_row.contains(byte) && fields.contains(byte));
+    let found = if first_row.contains(&b'\t') { b'\t' } else { found.unwrap_or(b'\t') };
+    let delimiter = settings.delimiter.unwrap_or(found);
+    let names: Vec<_> = rest.split([char::from(delimiter), ' ', '\t', '\r']).filter(|name| !name.is_empty()).collect();
+    let grid = Grid::new(head, is_all, Quoting { delimiter, quotes: false, padded: false }, 0);
+    (!names.is_empty()).then(|| Dialect {
+        comments: true,
+        names: distinct_names(names.into_iter()),
+        preamble_lines: 0,
+        null: Some(settings.null.clone().unwrap_or("-".into())),
+        ..grid.dialect(false, settings)
+    })
+}
+
+struct Row {
+    cells: Vec<String>,
+    follows_blank: bool,
+    /// The lines from the top of the file to this row's end.
+    lines: usize,
+}
+
+impl Row {
+    /// How many cells there are up to the last that is filled.
+    fn reach(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn has_values(&self) -> bool {
+        self.cells.iter().any(|cell| is_value(cell))
+    }
+}
+
+/// The first rows that are not blank, as one separator divides them.
+struct Grid {
+    quoting: Quoting,
+    rows: Vec<Row>,
+    /// The commonest number of cells.
+    width: usize,
+    /// The row that the table starts with, below any title.
+    first: usize,
+}
+
+impl Grid {
+    fn new(head: &[u8], is_all: bool, quoting: Quoting, skipped_lines: usize) -> Self {
+        let whole = if is_all { head.len() } else { quoting.whole(head) };
+        let bytes = if whole == 0 { head } else { &head[..whole] };
+        let (mut marks, mut cells, mut spill) = (Marks::default(), Vec::new(), Vec::new());
+        let mut splitter = Splitter::new(bytes, quoting, &mut marks);
+        let (mut rows, mut lines, mut follows_blank) = (Vec::new(), 0, false);
+        while let Some(record) = splitter.next(&mut cells, &mut spill).filter(|_| rows.len() < ROWS_LOOKED_AT) {
+            let texts = Texts { chunk: bytes, spill: &spill };
+            lines += 1 + memchr::memchr_iter(b'\n', texts.of(record.cell)).count();
+            let cells = cells.iter().map(|&cell| String::from_utf8_lossy(texts.of(cell)).into_owned()).collect();
+            let row = Row { cells, follows_blank, lines };
+            follows_blank = row.reach() == 0;
+            if !follows_blank && lines > skipped_lines {
+                rows.push(row);
+            }
+        }
+        let mut widths = BTreeMap::new();
+        rows.iter().for_each(|row| *widths.entry(row.cells.len()).or_insert(0) += 1);
+        let width = widths.into_iter().max_by_key(|&(_, rows)| rows).map_or(1, |(width, _)| width);
+        let mut grid = Self { quoting, rows, width, first: 0 };
+        grid.first = grid.below_title();
+        grid
+    }
+
+    /// Rows are passed over as a title only if a row of names follows them.
+    fn below_title(&self) -> usize {
+        let top = &self.rows[..self.rows.len().min(MOST_TITLE_ROWS)];
+        let reach = top.iter().filter(|row| row.cells.len() == self.width).map(Row::reach).max().unwrap_or(0);
+        let spans = |row: &Row| {
+            let is_comment = row.cells[0].starts_with("# ") && row.cells.len() != self.width;
+            row.cells.len() + 1 >= self.width && row.reach() * 2 > reach && !is_comment
+        };
+        let is_names = |index: usize| spans(&top[index]) && !top[index].has_values();
+        let after_gap = (1..top.len()).find(|&index| {
+            let heads_values = || self.rows.get(index + 1).is_some_and(Row::has_values);
+            let is_wider = || top[..index].iter().all(|above| above.reach() < top[index].reach());
+            top[index].follows_blank
+                && is_names(index)
+                && top[index].reach() == reach
+                && (is_wider() || { !is_names(0) && heads_values() && self.typed_columns(index + 1).next().is_some() })
+        });
+        after_gap.or(top.iter().position(spans).filter(|&index| is_names(index))).unwrap_or(0)
+    }
+
+    fn table(&self) -> &[Row] {
+        &self.rows[self.first..]
+    }
+
+    fn fitting(&self) -> usize {
+        let fits = |row: &&Row| row.cells.len() == self.width || row.reach() + 1 == self.width;
+        self.first + self.table().iter().filter(fits).count()
+    }
+
+    fn merit(&self) -> (usize, bool, bool, usize) {
+        let has_names = self.table().first().is_some_and(|row| row.cells.len() >= self.width && !row.has_values());
+        let tenths_fitting = self.fitting() * 10 / self.rows.len().max(1);
+        (tenths_fitting.min(9), has_names, self.typed_columns(self.first + 1).next().is_some(), self.width)
+    }
+
+    fn column(&self, index: usize, from_row: usize) -> impl Iterator<Item = &str> {
+        let cells = self.rows.iter().skip(from_row).filter_map(move |row| row.cells.get(index));
+        cells.map(|cell| cell.trim()).filter(|cell| !is_missing(cell.as_bytes()))
+    }
+
+    /// The columns that hold mostly numbers or dates from a row on.
+    fn typed_columns(&self, from_row: usize) -> impl Iterator<Item = usize> {
+        (0..self.width).filter(move |&index| {
+            let votes = self.column(index, from_row).take(20).map(|cell| if is_value(cell) { 1 } else { -3 });
+            votes.sum::<i32>() > 0
+        })
+    }
+
+    fn has_header(&self, declared: &[Column]) -> bool {
+        let Some(first) = self.table().first() else { return false };
+        let is_declared = |cell: &String| declared.iter().any(|column| column.name.eq_ignore_ascii_case(cell.trim()));
+        let is_name = |cell: &String| !is_missing(cell.trim().as_bytes()) && !is_value(cell);
+        first.cells.iter().any(is_declared)
+            || self.typed_columns(self.first + 1).any(|index| first.cells.get(index).is_some_and(is_name))
+            || declared.is_empty() && !first.has_values()
+    }
+
+    /// Whether this is a table rather than prose or log lines that happen to contain the separator.
+    fn is_convincing(&self, has_header: bool) -> bool {
+        let table = self.table();
+        let Some(first) = table.first() else { return false };
+        let typed = self.typed_columns(self.first + usize::from(has_header)).count();
+        let misfits = self.rows.len() - self.fitting();
+        if !has_header {
+            return table.len() > 1 && misfits * 10 <= table.len() && self.width > 2 && typed > 1;
+        }
+        let names = || first.cells.iter().map(|cell| cell.trim());
+        let is_label = |name: &str| {
+            let is_short = name.len() <= 80 && name.split(' ').count() <= if typed > 0 { 10 } else { 3 };
+            is_short && !name.starts_with(['/', '[', '{', '<']) && !name.contains(['=', '"']) && !has_clock(name)
+        };
+        let reads_as_prose = self.quoting.padded || names().any(|name| name.ends_with(['.', '!', ':']));
+        names().all(is_label)
+            && names().filter(|name| !name.is_empty()).count() * 2 >= self.width
+            && first.reach() > 1
+            && match typed {
+                0 => misfits * 10 <= table.len() && !reads_as_prose && (self.first == 0 || self.width > 2),
+                _ => misfits * 2 < table.len(),
+            }
+    }
+
+    fn dialect(&self, has_header: bool, settings: &Settings) -> Dialect {
+        let header = self.table().first().filter(|_| has_header);
+        let written = header.map_or(&[][..], |row| &row.cells);
+        let width = match header {
+            Some(row) => {
+                let used = self.table().iter().filter(|other| other.cells.len() == row.cells.len()).map(Row::reach);
+                used.max().unwrap_or(0)
+            }
+            None if settings.columns.is_empty() => self.width,
+            None => settings.columns.len(),
+        };
+        let declared = || settings.columns.iter().map(|column| column.name.as_str());
+        let is_named = written.iter().any(|name| declared().any(|it| it.eq_ignore_ascii_case(name.trim())));
+        let names = match declared().count() == width && !is_named {
+            true => declared().map(String::from).collect(),
+            false => distinct_names((0..width).map(|index| written.get(index).map_or("", |name| name.trim()))),
+        };
+        Dialect {
+            quoting: self.quoting,
+            comments: false,
+            names,
+            header: written.iter().map(|name| name.clone().into_bytes()).collect(),
+            preamble_lines: header.map_or(0, |row| row.lines),
+            null: settings.null.clone(),
+            notation: Notation {
+                decimal: settings.decimal.unwrap_or_else(|| self.decimal(self.first + usize::from(has_header))),
+                missing_markers: settings.null.is_none(),
+            },
+        }
+    }
+
+    /// A mark is shown by a column of numbers, one of which the other mark cannot read.
+    fn decimal(&self, from_row: usize) -> Decimal {
+        let reads = |cell: &str, decimal| number::parse(cell.as_bytes(), decimal, true).is_some();
+        let is_shown = |mark, other| {
+            (0..self.width).any(|index| {
+                self.column(index, from_row).all(|cell| reads(cell, mark))
+                    && self.column(index, from_row).any(|cell| !reads(cell, other))
+            })
+        };
+        match (is_shown(Decimal::Point, Decimal::Comma), is_shown(Decimal::Comma, Decimal::Point)) {
+            (true, false) => Decimal::Point,
+            (false, true) => Decimal::Comma,
+            _ if self.quoting.delimiter == b';' => Decimal::Unsure,
+            _ => Decimal::Point,
+        }
+    }
+}
+
+/// Whether a cell is a number, a date or a truth value, and so hardly a column's name.
+fn is_value(cell: &str) -> bool {
+    let text = cell.trim().as_bytes();
+    [Decimal::Point, Decimal::Comma].into_iter().any(|decimal| number::parse(text, decimal, true).is_some())
+        || Written::parse(text).is_some()
+        || crate::value::boolean(text).is_some()
+}
+
+/// Whether text has something like `10:00` in it, as a log line's start does.
+fn has_clock(text: &str) -> bool {
+    text.as_bytes().windows(4).any(|four| matches!(four, [b'0'..=b'9', b':', b'0'..=b'9', b'0'..=b'9']))
+}
+
+fn distinct_names<'a>(written: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let name = |(index, written): (usize, &str)| {
+        let mut name = if written.is_empty() { format!("column{}", index + 1) } else { written.into() };
+        while !taken.insert(name.clone()) {
+            name = format!("{name}_{}", index + 1);
+        }
+        name
+    };
+    written.enumerate().map(name).collect()
+}

@@ -1,0 +1,173 @@
+//! Numbers, as programs and spreadsheets write them.
+
+use std::borrow::Cow;
+
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+const MOST_DIGITS: usize = 38;
+
+/// The mark between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Decimal {
+    #[default]
+    Point,
+    Comma,
+    /// Either, in a number that can mean only one thing: `1,5` and `1.5`, but not `1,500`.
+    Unsure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Number {
+    Integer(i64),
+    /// An integer of up to 38 digits that needs more than 64 bits.
+    Wide(i128),
+    Float(f64),
+}
+
+/// The high bit of the first byte that is not a digit is the lowest bit set.
+#[inline(always)]
+fn non_digits(word: u64) -> u64 {
+    (word.wrapping_sub(ZEROS) | word.wrapping_add(0x4646_4646_4646_4646)) & 0x8080_8080_8080_8080
+}
+
+#[inline(always)]
+pub(crate) fn leading_digits(text: &[u8]) -> usize {
+    match text.first_chunk().map(|&word| non_digits(u64::from_le_bytes(word))) {
+        Some(others @ 1..) => others.trailing_zeros() as usize / 8,
+        _ => text.iter().take_while(|byte| byte.is_ascii_digit()).count(),
+    }
+}
+
+/// The value of the first `length` bytes of `text`, if they are one to eight digits. No branch depends on how many.
+#[inline(always)]
+pub(crate) fn short_digits(text: &[u8], length: usize) -> Option<u64> {
+    let word = u64::from_le_bytes(*text.first_chunk()?);
+    if !(1..=8).contains(&length) {
+        return None;
+    }
+    let shift = 64 - 8 * length;
+    if non_digits(word) << shift != 0 {
+        return None;
+    }
+    let digits = (word ^ ZEROS) << shift;
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+}
+
+/// Reads a number. Unless the column is `declared` numeric, what may be a code is none: `007`, `+49301`, `1,200`.
+pub(crate) fn parse(text: &[u8], decimal: Decimal, declared: bool) -> Option<Number> {
+    match decimal {
+        Decimal::Point => plain(text, declared).or_else(|| dressed(text, b'.', declared)),
+        Decimal::Comma => dressed(text, b',', declared),
+        Decimal::Unsure => match (dressed(text, b'.', true), dressed(text, b',', true)) {
+            (Some(by_point), Some(by_comma)) if by_point != by_comma => None,
+            _ => dressed(text, b'.', declared).or_else(|| dressed(text, b',', declared)),
+        },
+    }
+}
+
+fn plain(text: &[u8], declared: bool) -> Option<Number> {
+    let (negative, unsigned) = match text {
+        [b'-', rest @ ..] => (true, rest),
+        [b'+', rest @ ..] if declared => (false, rest),
+        _ => (false, text),
+    };
+    match unsigned {
+        [b'0', b'0'..=b'9', ..] if !declared => return None,
+        [b'0'..=b'9' | b'.', ..] => {}
+        b"NaN" | b"Infinity" | b"inf" => return fast_float2::parse(text).ok().map(Number::Float),
+        _ => return None,
+    }
+    if leading_digits(unsigned) < unsigned.len() {
+        return fast_float2::parse(text).ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
+    }
+    if unsigned.len() > MOST_DIGITS {
+        return None;
+    }
+    let magnitude = unsigned.iter().fold(0, |number, digit| number * 10 + i128::from(digit - b'0'));
+    let number = if negative { -magnitude } else { magnitude };
+    Some(number.try_into().map_or(Number::Wide(number), Number::Integer))
+}
+
+/// A number that may have a typographic minus, marks between its thousands, and `point` before its fraction.
+fn dressed(text: &[u8], point: u8, declared: bool) -> Option<Number> {
+    let (sign, unsigned) = match text {
+        [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => ("-", rest),
+        [b'+', rest @ ..] => ("+", rest),
+        _ => ("", text),
+    };
+    if !unsigned.first().is_some_and(|&first| first.is_ascii_digit() || first == point) {
+        return plain(text, declared).filter(|_| !text.contains(&b'.'));
+    }
+    let unsigned = str::from_utf8(unsigned).ok()?;
+    let (whole, fraction) = unsigned.split_once(char::from(point)).map_or((unsigned, None), |(a, b)| (a, Some(b)));
+    let is_separator = |character| matches!(character, '.' | ',' | '\'' | ' ' | '\u{a0}' | '\u{202f}');
+    let mut whole = Cow::Borrowed(whole);
+    if let Some((first, others)) = whole.split_once(is_separator) {
+        let is_grouped = (1..=3).contains(&first.len())
+            && !first.starts_with('0')
+            && others.split(is_separator).all(|group| group.len() == 3 && leading_digits(group.as_bytes()) == 3);
+        if !is_grouped || fraction.is_none() && !declared {
+            return None;
+        }
+        whole = whole.replace(is_separator, "").into();
+    }
+    match fraction {
+        None if sign.is_empty() => plain(whole.as_bytes(), declared),
+        None => plain([sign, &whole].concat().as_bytes(), declared),
+        Some(fraction) => plain([sign, &whole, ".", fraction].concat().as_bytes(), declared),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Decimal::*;
+    use super::Number::*;
+    use super::*;
+
+    #[test]
+    fn short_digits_reads_every_length_and_stops_at_anything_else() {
+        for length in 1..=8 {
+            assert_eq!(short_digits(b"98765432,", length), "98765432"[..length].parse().ok());
+            for other in (0..=u8::MAX).filter(|byte| !byte.is_ascii_digit()) {
+                let mut text = *b"909090909";
+                text[length - 1] = other;
+                assert_eq!(short_digits(&text, length), None);
+                assert_eq!(leading_digits(&text), length - 1);
+                assert_eq!(short_digits(&text, length - 1), "90909090"[..length - 1].parse().ok());
+            }
+        }
+    }
+
+    #[test]
+    fn what_may_be_a_code_is_a_number_only_where_declared() {
+        for (text, number) in [("007", Integer(7)), ("+49301", Integer(49301)), ("1,200", Integer(1200))] {
+            assert_eq!(parse(text.as_bytes(), Point, false), None, "{text}");
+            assert_eq!(parse(text.as_bytes(), Point, true), Some(number), "{text}");
+        }
+    }
+
+    #[test]
+    fn each_convention_reads_its_own_numbers() {
+        let cases = [
+            ("-9223372036854775808", Point, Some(Integer(i64::MIN))),
+            ("18446744073709551615", Point, Some(Wide(u64::MAX.into()))),
+            ("100000000000000000000000000000000000000", Point, None),
+            ("1,234.5", Point, Some(Float(1234.5))),
+            ("\u{2212}2.5e3", Point, Some(Float(-2500.0))),
+            ("12e999", Point, None),
+            ("1,5", Point, None),
+            ("1.234,5", Comma, Some(Float(1234.5))),
+            ("1\u{a0}234,5", Comma, Some(Float(1234.5))),
+            ("1.5", Comma, None),
+            ("192.168.100.200", Comma, None),
+            ("-1,5", Unsure, Some(Float(-1.5))),
+            ("0.125", Unsure, Some(Float(0.125))),
+            ("1,500", Unsure, None),
+            ("1.500", Unsure, None),
+        ];
+        for (text, decimal, number) in cases {
+            assert_eq!(parse(text.as_bytes(), decimal, false), number, "{text}");
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! A stream as its declaration and its samples show it, and the part of it that one query reads.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use arrow_schema::{Schema, SchemaRef};
+use headwater_model::{Column, ColumnType, ScanRequest, Shape, hidden};
+
+use crate::evidence::is_usual_time_name;
+use crate::layout::FormatName;
+use crate::settings::nearest;
+use crate::{Layout, Mistake, Sample, Settings, Survey};
+
+/// How many records show which column is the time in one file.
+const RECORDS_OF_A_FILE: usize = 20;
+
+/// All that is settled about a stream before any query runs.
+pub struct Profile {
+    shape: Shape,
+    pub(crate) settings: Settings,
+    /// How the input spells those declared names that it has in another letter case.
+    spellings: BTreeMap<String, String>,
+    /// Why the time column cannot be read. Only a query that needs it is refused.
+    unreadable_time: Option<Mistake>,
+}
+
+/// All that is settled about one file of a stream.
+pub struct FileProfile {
+    pub(crate) name: String,
+    pub(crate) layout: Layout,
+    /// The stream's time column or, if this file lacks it, the file's own.
+    pub(crate) time: Option<String>,
+    pub(crate) columns: Vec<Column>,
+}
+
+impl FileProfile {
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+}
+
+/// One query's request of a stream, checked.
+pub struct Selection {
+    pub(crate) profile: Arc<Profile>,
+    pub(crate) request: ScanRequest,
+    pub(crate) schema: SchemaRef,
+    pub(crate) host: String,
+}
+
+impl Profile {
+    /// If the input cannot be read again to widen a type, a column with no sampled value is text.
+    pub fn new(survey: Survey<'_>, can_reread: bool) -> Result<Self, Mistake> {
+        let mut settings = survey.settings.clone();
+        settings.calendar.order = survey.order();
+        let is_open = survey.formats.is_empty() || survey.formats.contains(&FormatName::Json);
+        let mut spellings = BTreeMap::new();
+        for name in settings.columns.iter().map(|column| &column.name).chain(&settings.time) {
+            match survey.named(name) {
+                Some(found) => drop(spellings.insert(name.clone(), found.name.clone())),
+                None if is_open => {}
+                None => return Err(no_such_column(name, &survey)),
+            }
+        }
+        let time = choose_time(&survey)?;
+        let evidence = time.as_ref().and_then(|time| survey.named(time));
+        let is_unordered = settings.calendar.order.is_none() && settings.calendar.format.is_none();
+        let unordered = evidence.and_then(|evidence| evidence.unordered.as_ref()).filter(|_| is_unordered);
+        let unreadable_time = time.as_ref().zip(unordered).map(|(column, example)| ambiguity(column, example));
+
+        let is_declared = !settings.columns.is_empty();
+        let mut columns = if is_declared { settings.columns.clone() } else { survey.found() };
+        for column in columns.iter_mut().filter(|_| !is_declared) {
+            if Some(&column.name) == time.as_ref() {
+                (column.kind, column.fixed) = (ColumnType::Timestamp, true);
+            } else if column.kind == ColumnType::Unknown && !can_reread {
+                column.kind = ColumnType::Text;
+            }
+        }
+        if let Some(time) = time.as_ref().filter(|&time| columns.iter().all(|column| column.name != *time)) {
+            columns.push(Column { hidden: is_declared, ..Column::fixed(time, ColumnType::Timestamp) });
+        }
+        add_hidden(&mut columns, time.as_deref());
+        let formats = if survey.formats.is_empty() { settings.format.as_slice() } else { &survey.formats };
+        let formats = formats.iter().map(|format| format.name().into()).collect();
+        let shape = Shape { formats, columns, time, open: is_open && !is_declared };
+        Ok(Self { shape, settings, spellings, unreadable_time })
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    pub fn select(self: &Arc<Self>, request: &ScanRequest, host: &str) -> Result<Selection, Mistake> {
+        let is_time = |column: &Column| {
+            column.kind == ColumnType::Timestamp
+                && (column.name == hidden::TIME || Some(&column.name) == self.shape.time.as_ref())
+        };
+        if let Some(mistake) = &self.unreadable_time
+            && (!request.times.is_everything() || request.columns.iter().any(is_time))
+        {
+            return Err(mistake.clone());
+        }
+        let schema = Arc::new(Schema::new(request.columns.iter().map(Column::field).collect::<Vec<_>>()));
+        let every_column = request.every_column && self.settings.columns.is_empty();
+        let request = ScanRequest { every_column, ..request.clone() };
+        Ok(Selection { profile: self.clone(), request, schema, host: host.into() })
+    }
+
+    /// Looks at one of the stream's files, which need not have been in the survey.
+    pub fn file(&self, sample: Sample<'_>) -> FileProfile {
+        let mut survey = Survey::new(&self.settings);
+        let layout = survey.add(sample, RECORDS_OF_A_FILE);
+        let shared = self.shape.time.as_deref().map(|time| self.spelling(time));
+        let is_stated = self.settings.time.is_some() || !self.settings.columns.is_empty();
+        let has_shared = shared.is_some_and(|time| survey.columns.iter().any(|column| column.name == time));
+        let own = survey.time(|_| !is_stated && !has_shared).map(|column| column.name.as_str());
+        FileProfile {
+            name: sample.name.into(),
+            layout,
+            time: own.or(shared).map(String::from),
+            columns: survey.found(),
+        }
+    }
+
+    /// The input's name for a column.
+    pub(crate) fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
+        self.spellings.get(name).map_or(name, String::as_str)
+    }
+}
+
+impl Selection {
+    /// The names that are columns in their own right.
+    pub(crate) fn known_names(&self) -> HashSet<String> {
+        self.profile.shape.columns.iter().chain(&self.request.columns).map(|column| column.name.clone()).collect()
+    }
+}
+
+fn choose_time(survey: &Survey<'_>) -> Result<Option<String>, Mistake> {
+    let declared = &survey.settings.columns;
+    let declared_as = |name: &str| {
+        let exact = declared.iter().find(|column| column.name == name);
+        exact.or_else(|| declared.iter().find(|column| column.name.eq_ignore_ascii_case(name)))
+    };
+    if let Some(name) = &survey.settings.time {
+        let known = declared_as(name).map(|column| &column.name).or(survey.named(name).map(|found| &found.name));
+        return match (known, no_such_column(name, survey)) {
+            (None, slip @ Mistake::NoSuchColumn { nearest: Some(_), .. }) => Err(slip),
+            _ => Ok(Some(known.unwrap_or(name).clone())),
+        };
+    }
+    let timestamps = || declared.iter().filter(|column| column.kind == ColumnType::Timestamp);
+    let stated = timestamps().find(|column| is_usual_time_name(&column.name)).or(timestamps().next());
+    let found = || survey.time(|column| declared_as(&column.name).is_none()).map(|column| &column.name);
+    Ok(stated.map(|column| &column.name).or_else(found).cloned())
+}
+
+/// The hidden columns take their names from any of the input's, but a time column named `_time` stays in sight.
+fn add_hidden(columns: &mut Vec<Column>, time: Option<&str>) {
+    use ColumnType::{Text, Timestamp};
+    for (name, kind) in [(hidden::TIME, Timestamp), (hidden::HOST, Text), (hidden::FILE, Text), (hidden::RAW, Text)] {
+        if name != hidden::TIME || time != Some(name) {
+            columns.retain(|column| column.name != name);
+            columns.push(Column { hidden: true, ..Column::fixed(name, kind) });
+        }
+    }
+}
+
+fn no_such_column(name: &str, survey: &Survey<'_>) -> Mistake {
+    let nearest = nearest(name, survey.columns.iter().map(|column| column.name.as_str()));
+    Mistake::NoSuchColumn { name: name.into(), nearest }
+}
+
+fn ambiguity(column: &str, example: &str) -> Mistake {
+    let separator = if example.contains('/') { '/' } else { '-' };
+    let (hour, half) = if example.ends_with(['M', 'm']) { ("%I", " %p") } else { ("%H", "") };
+    let clock = match example.matches(':').count() {
+        0 => String::new(),
+        1 => format!(" {hour}:%M{half}"),
+        _ => format!(" {hour}:%M:%S{half}"),
+    };
+    Mistake::AmbiguousDates {
+        column: column.into(),
+        example: example.into(),
+        day_first: format!("%d{separator}%m{separator}%Y{clock}"),
+        month_first: format!("%m{separator}%d{separator}%Y{clock}"),
+    }
+}

@@ -1,0 +1,167 @@
+//! A stream's options, checked.
+
+use headwater_model::{Column, ColumnType, StreamDeclaration, parse_duration};
+use jiff::fmt::strtime;
+use jiff::tz::{Offset, TimeZone};
+
+use crate::layout::FormatName;
+use crate::number::Decimal;
+use crate::time::Calendar;
+
+const OPTIONS: [&str; 11] = [
+    "path",
+    "format",
+    "time",
+    "timezone",
+    "time_format",
+    "delimiter",
+    "header",
+    "null",
+    "decimal",
+    "lateness",
+    "clock",
+];
+const UNSUPPORTED_OPTIONS: [&str; 4] = ["pattern", "log_format", "change", "punctuations"];
+const FORMATS: [&str; 4] = ["json", "access", "csv", "text"];
+const UNSUPPORTED_FORMATS: [&str; 4] = ["logfmt", "syslog", "app", "regex"];
+const CSV_OPTIONS: [&str; 4] = ["delimiter", "header", "null", "decimal"];
+
+/// A declaration that cannot be followed as it stands.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Mistake {
+    #[error("there is no option {name}{}", suggestion(.nearest))]
+    UnknownOption { name: String, nearest: Option<String> },
+    #[error("the option {option} cannot be '{value}': it takes {wanted}{}", suggestion(.nearest))]
+    BadValue { option: String, value: String, wanted: String, nearest: Option<String> },
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    #[error("the option {option} is for the format csv, not {format}")]
+    OnlyForCsv { option: &'static str, format: &'static str },
+    #[error("the input has no column {name}{}", suggestion(.nearest))]
+    NoSuchColumn { name: String, nearest: Option<String> },
+    #[error(
+        "the dates in {column}, such as '{example}', may have the day or the month first; say which in a CREATE STREAM, \
+         with time_format = '{day_first}' or '{month_first}'"
+    )]
+    AmbiguousDates { column: String, example: String, day_first: String, month_first: String },
+}
+
+fn suggestion(nearest: &Option<String>) -> String {
+    nearest.as_ref().map_or(String::new(), |name| format!("; did you mean {name}?"))
+}
+
+/// The name that `wrong` is most likely a slip for.
+pub(crate) fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let distance = |name: &str| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
+    let best = names.into_iter().min_by_key(|name| distance(name))?;
+    (distance(best) <= wrong.len().div_ceil(3)).then(|| best.into())
+}
+
+/// What a declaration fixes. Whatever is `None` or empty is found by looking.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) format: Option<FormatName>,
+    pub(crate) time: Option<String>,
+    pub(crate) calendar: Calendar,
+    pub(crate) delimiter: Option<u8>,
+    pub(crate) header: Option<bool>,
+    pub(crate) null: Option<String>,
+    pub(crate) decimal: Option<Decimal>,
+}
+
+impl Settings {
+    pub fn new(declaration: &StreamDeclaration) -> Result<Self, Mistake> {
+        let fixed = |column: &Column| Column { fixed: column.kind != ColumnType::Unknown, ..column.clone() };
+        let mut settings = Self {
+            columns: declaration.columns.iter().map(fixed).collect(),
+            format: None,
+            time: None,
+            calendar: Calendar { zone: TimeZone::UTC, format: None, order: None },
+            delimiter: None,
+            header: None,
+            null: None,
+            decimal: None,
+        };
+        for (option, value) in &declaration.options {
+            settings.set(option, value)?;
+        }
+        let is_given = |option: &&str| declaration.options.contains_key(*option);
+        if !is_given(&"timezone") {
+            settings.calendar.zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
+        }
+        match (settings.format, CSV_OPTIONS.into_iter().find(is_given)) {
+            (Some(format), Some(option)) if format != FormatName::Csv => {
+                Err(Mistake::OnlyForCsv { option, format: format.name() })
+            }
+            (None, Some(_)) => Ok(Self { format: Some(FormatName::Csv), ..settings }),
+            _ => Ok(settings),
+        }
+    }
+
+    fn set(&mut self, option: &str, value: &str) -> Result<(), Mistake> {
+        let bad = |wanted: &str, nearest| Mistake::BadValue {
+            option: option.into(),
+            value: value.into(),
+            wanted: wanted.into(),
+            nearest,
+        };
+        let word = value.to_ascii_lowercase();
+        match (option, word.as_str()) {
+            ("format", "json") => self.format = Some(FormatName::Json),
+            ("format", "access") => self.format = Some(FormatName::Access),
+            ("format", "csv") => self.format = Some(FormatName::Csv),
+            ("format", "text") => self.format = Some(FormatName::Text),
+            ("format", format) if UNSUPPORTED_FORMATS.contains(&format) => {
+                return Err(Mistake::Unsupported(format!("the format {format}")));
+            }
+            ("format", _) => return Err(bad("json, access, csv or text", nearest(value, FORMATS))),
+            ("time", "") => return Err(bad("a column's name", None)),
+            ("time", _) => self.time = Some(value.into()),
+            ("timezone", _) => {
+                let wanted = "a zone's name, such as Europe/Athens, or an offset, such as +02:00";
+                self.calendar.zone = zone(value).ok_or_else(|| bad(wanted, nearest_zone(value)))?;
+            }
+            ("time_format", _) if gives_a_date(value) => self.calendar.format = Some(value.into()),
+            ("time_format", _) => return Err(bad("a strptime format with a whole date, such as %d/%m/%Y %H:%M", None)),
+            ("delimiter", "\\t" | "tab") => self.delimiter = Some(b'\t'),
+            ("delimiter", _) => match *value.as_bytes() {
+                [byte] if !b"\"\r\n\0".contains(&byte) => self.delimiter = Some(byte),
+                _ => return Err(bad("one ASCII character other than a quote, or \\t", None)),
+            },
+            ("header", _) => self.header = Some(word.parse().map_err(|_| bad("true or false", None))?),
+            ("null", _) => self.null = Some(value.into()),
+            ("decimal", ".") => self.decimal = Some(Decimal::Point),
+            ("decimal", ",") => self.decimal = Some(Decimal::Comma),
+            ("decimal", _) => return Err(bad("'.' or ','", None)),
+            ("lateness", _) if parse_duration(value).is_ok() => {}
+            ("lateness", _) => return Err(bad("a duration, such as 500ms or 5s", None)),
+            ("clock", "wall" | "data") => {}
+            ("clock", _) => return Err(bad("wall or data", None)),
+            _ if UNSUPPORTED_OPTIONS.contains(&option) => {
+                return Err(Mistake::Unsupported(format!("the option {option}")));
+            }
+            _ => return Err(Mistake::UnknownOption { name: option.into(), nearest: nearest(option, OPTIONS) }),
+        }
+        Ok(())
+    }
+}
+
+fn zone(name: &str) -> Option<TimeZone> {
+    let offset = || ["%:z", "%z"].into_iter().find_map(|format| strtime::parse(format, name).ok()?.offset());
+    let offset: Option<Offset> = if name.eq_ignore_ascii_case("utc") { Some(Offset::UTC) } else { offset() };
+    offset.map(TimeZone::fixed).or_else(|| TimeZone::get(name).ok())
+}
+
+fn nearest_zone(wrong: &str) -> Option<String> {
+    let names: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
+    nearest(wrong, names.iter().map(String::as_str))
+}
+
+/// Whether a time that is written in a format can be read back from it.
+fn gives_a_date(format: &str) -> bool {
+    let calendar = Calendar { zone: TimeZone::UTC, format: Some(format.into()), order: None };
+    let mut parts = strtime::BrokenDownTime::from(jiff::Timestamp::UNIX_EPOCH);
+    parts.set_offset(Some(Offset::UTC));
+    parts.to_string(format).is_ok_and(|text| calendar.formatted(text.as_bytes()).is_some())
+}

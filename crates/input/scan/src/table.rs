@@ -1,0 +1,138 @@
+//! Where the wanted values of one chunk lie, before they are converted.
+
+use std::ops::Range;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// How a value was written, which decides what it can mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Syntax {
+    Null,
+    /// A JSON number, `true` or `false`.
+    Bare,
+    /// The inside of a JSON string.
+    Quoted,
+    /// A JSON object or array.
+    Nested,
+    /// A value in a format that has no types.
+    Plain,
+    /// A value under another spelling of a name whose type is unknown.
+    Respelled,
+}
+
+/// One value's place in the chunk or, if it had to be unescaped, in the spill.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cell {
+    pub start: u32,
+    pub length: u32,
+    pub syntax: Syntax,
+    pub spilled: bool,
+}
+
+impl Cell {
+    pub(crate) const NULL: Self = Self { start: 0, length: 0, syntax: Syntax::Null, spilled: false };
+
+    #[inline(always)]
+    pub(crate) fn at(range: Range<usize>, syntax: Syntax) -> Self {
+        Self { start: range.start as u32, length: (range.end - range.start) as u32, syntax, spilled: false }
+    }
+
+    /// A cell for whatever `write` adds to the spill.
+    pub(crate) fn spill(spill: &mut Vec<u8>, syntax: Syntax, write: impl FnOnce(&mut Vec<u8>)) -> Self {
+        let start = spill.len();
+        write(spill);
+        Self { spilled: true, ..Self::at(start..spill.len(), syntax) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.length as usize
+    }
+}
+
+/// The bytes that cells point into. Both are valid UTF-8.
+#[derive(Clone, Copy)]
+pub(crate) struct Texts<'a> {
+    pub chunk: &'a [u8],
+    pub spill: &'a [u8],
+}
+
+impl<'a> Texts<'a> {
+    #[inline(always)]
+    pub(crate) fn of(self, cell: Cell) -> &'a [u8] {
+        &self.holding(cell)[cell.range()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn holding(self, cell: Cell) -> &'a [u8] {
+        if cell.spilled { self.spill } else { self.chunk }
+    }
+}
+
+/// What a format's reader found in one chunk: twelve bytes for each row and field. Reused from chunk to chunk.
+#[derive(Default)]
+pub(crate) struct Table {
+    /// Each row's record, without its line end.
+    pub records: Vec<Cell>,
+    /// For each wanted field, a cell for each row.
+    pub fields: Vec<Vec<Cell>>,
+    pub spill: Vec<u8>,
+    pub line_ends: usize,
+    pub malformed: u64,
+    /// The first malformed record, and what it is not.
+    pub first_malformed: Option<(Cell, &'static str)>,
+    /// Values under names that the query should know of, and does not.
+    pub strangers: Vec<(String, Cell)>,
+}
+
+impl Table {
+    pub(crate) fn reset(&mut self, fields: usize) {
+        self.fields.resize_with(fields, Vec::new);
+        self.fields.iter_mut().for_each(Vec::clear);
+        self.records.clear();
+        self.spill.clear();
+        self.strangers.clear();
+        (self.line_ends, self.malformed, self.first_malformed) = (0, 0, None);
+    }
+
+    #[cold]
+    pub(crate) fn reject(&mut self, record: Range<usize>, fault: &'static str) {
+        self.malformed += 1;
+        self.first_malformed.get_or_insert((Cell::at(record, Syntax::Plain), fault));
+    }
+
+    /// Keeps the rows for which `keep` is true.
+    pub(crate) fn retain(&mut self, keep: &[bool]) {
+        for cells in self.fields.iter_mut().chain([&mut self.records]) {
+            let mut keep = keep.iter();
+            cells.retain(|_| keep.next() == Some(&true));
+        }
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.fields.iter().chain([&self.records]).map(Vec::capacity).sum::<usize>() * size_of::<Cell>()
+    }
+}
+
+/// A line without what is no part of its record: NULs and a byte-order mark before it, a carriage return after.
+/// `None` if it is blank.
+#[inline(always)]
+pub(crate) fn content(bytes: &[u8], line: Range<usize>) -> Option<Range<usize>> {
+    match bytes[line.clone()] {
+        [b'!'..=b'~', .., last] => Some(line.start..line.end - usize::from(last == b'\r')),
+        _ => unusual_content(bytes, line),
+    }
+}
+
+fn unusual_content(bytes: &[u8], line: Range<usize>) -> Option<Range<usize>> {
+    let start = line.start + litter(&bytes[line.clone()]);
+    let text = &bytes[start..line.end];
+    let is_blank = text.iter().all(|byte| byte.is_ascii_whitespace() || *byte == 0);
+    (!is_blank).then(|| start..line.end - usize::from(text.ends_with(b"\r")))
+}
+
+/// The length of the NULs and byte-order mark that truncation and concatenation leave before a record.
+pub(crate) fn litter(text: &[u8]) -> usize {
+    let nuls = text.iter().take_while(|&&byte| byte == 0).count();
+    nuls + if text[nuls..].starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }
+}

@@ -1,0 +1,37 @@
+//! Times written as numbers.
+
+use super::{SECOND, fraction_nanos};
+use crate::number::leading_digits;
+
+/// Reads seconds, milliseconds, microseconds or nanoseconds since the epoch, told apart by size.
+pub(crate) fn epoch(text: &[u8]) -> Option<i64> {
+    let (sign, unsigned) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    let (whole, rest) = unsigned.split_at(leading_digits(unsigned));
+    if whole.is_empty() || whole.len() > 19 {
+        return None;
+    }
+    let billionths = match rest {
+        [] => 0,
+        [b'.', digits @ ..] if leading_digits(digits) == digits.len() => fraction_nanos(digits)?,
+        _ => return in_scientific_notation(text),
+    };
+    let whole = i64::try_from(whole.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'))).ok()?;
+    let unit = match whole {
+        ..100_000_000_000 => SECOND,
+        100_000_000_000..100_000_000_000_000 => 1_000_000,
+        100_000_000_000_000..100_000_000_000_000_000 => 1_000,
+        _ => 1,
+    };
+    Some(sign * whole.checked_mul(unit)?.checked_add(billionths * unit / SECOND)?)
+}
+
+/// A float prints with no exponent, and with just the digits that it was written with.
+fn in_scientific_notation(text: &[u8]) -> Option<i64> {
+    let number: f64 = fast_float2::parse(text).ok()?;
+    number.is_finite().then(|| epoch(number.to_string().as_bytes()))?
+}
+
+/// Whether a number read as this time is more likely a time than a count or a duration: from 1980 to 2100.
+pub(crate) fn is_plausible(nanos: i64) -> bool {
+    (315_532_800 * SECOND..4_102_444_800 * SECOND).contains(&nanos)
+}

@@ -1,0 +1,73 @@
+//! What a single value can mean.
+
+use headwater_model::ColumnType;
+
+use crate::number::{self, Decimal, Number};
+use crate::table::Syntax;
+use crate::time::Written;
+
+/// How a file writes numbers and their absence.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Notation {
+    pub decimal: Decimal,
+    /// `NA` and its like are NULL in a column that is not text.
+    pub missing_markers: bool,
+}
+
+impl Notation {
+    /// Whether trimmed text stands for no value, in a column that is not text.
+    pub(crate) fn is_absent(self, text: &[u8]) -> bool {
+        text.is_empty() || self.missing_markers && is_missing(text)
+    }
+
+    /// The narrowest type for a value. The inside of a JSON string is judged as if it had no quotes.
+    pub(crate) fn type_of(self, text: &[u8], syntax: Syntax) -> ColumnType {
+        let text = text.trim_ascii();
+        match syntax {
+            Syntax::Null => ColumnType::Unknown,
+            Syntax::Nested => ColumnType::Json,
+            _ if self.is_absent(text) => ColumnType::Unknown,
+            _ if boolean(text).is_some() => ColumnType::Boolean,
+            _ => match number::parse(text, self.decimal, false) {
+                Some(Number::Integer(_)) => ColumnType::Integer,
+                Some(Number::Wide(_)) => ColumnType::WideInteger,
+                Some(Number::Float(_)) => ColumnType::Float,
+                // A bare date stays text: as midnight in some zone it might print as the day before.
+                None if Written::parse(text).is_some_and(|written| written.time.is_some()) => ColumnType::Timestamp,
+                None => ColumnType::Text,
+            },
+        }
+    }
+
+    /// A type, wider than `kind`, for a value that does not fit it.
+    pub(crate) fn wider(self, kind: ColumnType, text: &[u8], syntax: Syntax) -> ColumnType {
+        let own = self.type_of(text, syntax);
+        let is_string = syntax == Syntax::Quoted && kind == ColumnType::Unknown && own != ColumnType::Timestamp;
+        if is_string || kind.widen(own) == kind { ColumnType::Text } else { kind.widen(own) }
+    }
+}
+
+pub(crate) fn is_missing(text: &[u8]) -> bool {
+    const MARKERS: [&str; 9] = ["", "-", "NA", "N/A", "#N/A", "NaN", "NULL", "None", "\\N"];
+    MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker.as_bytes()))
+}
+
+pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
+    [false, true].into_iter().find(|&truth| text.eq_ignore_ascii_case(if truth { b"true" } else { b"false" }))
+}
+
+/// The start of some input, short enough for a message.
+pub(crate) fn excerpt(text: &[u8]) -> String {
+    const LENGTH: usize = 60;
+    let start = String::from_utf8_lossy(&text[..text.len().min(4 * LENGTH + 4)]);
+    let mut characters = start.chars();
+    let mut excerpt = String::new();
+    for character in characters.by_ref().take(LENGTH) {
+        match character.is_control() {
+            true => excerpt.extend(character.escape_default()),
+            false => excerpt.push(character),
+        }
+    }
+    excerpt.extend(characters.next().map(|_| '…'));
+    excerpt
+}

@@ -1,0 +1,191 @@
+//! One file or pipe, and a first look at it.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::feed::Feed;
+use crate::pipe::Pipe;
+use crate::unpack::unpack;
+
+/// How many places past its head a plain file is looked at, the last being its end.
+const PROBES: u64 = 4;
+const PROBE_SIZE: u64 = 16 << 10;
+
+/// A file whose identity and length are pinned, or a pipe. It holds at most one handle.
+pub struct Input {
+    name: String,
+    kind: Kind,
+}
+
+enum Kind {
+    File {
+        path: PathBuf,
+        identity: (u64, u64),
+        length: u64,
+        held: Option<Arc<File>>,
+    },
+    /// Standard input if it has no path.
+    Pipe {
+        path: Option<PathBuf>,
+        state: Mutex<PipeState>,
+    },
+    Unreachable(String),
+}
+
+enum PipeState {
+    Untouched,
+    Glimpsed(Box<Opened>),
+    Taken,
+}
+
+/// Enough of an input to tell its format and types: unpacked, and with UTF-16 decoded.
+#[derive(Clone, Debug, Default)]
+pub struct Glimpse {
+    /// The start, without a byte-order mark or leading NULs. It may end inside a record.
+    pub head: Vec<u8>,
+    /// The head is all there is.
+    pub is_all: bool,
+    /// Runs of whole lines from further on, if the input is a plain file.
+    pub probes: Vec<Vec<u8>>,
+}
+
+/// An input that is ready to be read from its start.
+pub(crate) struct Opened {
+    pub glimpse: Glimpse,
+    pub feed: Feed,
+    /// The file from its head on, if its bytes need no unpacking.
+    pub plain: Option<Extent>,
+}
+
+/// A range of an open file. Reading it moves no shared cursor.
+#[derive(Clone)]
+pub(crate) struct Extent {
+    pub file: Arc<File>,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Read for Extent {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.end - self.start).min(buffer.len() as u64) as usize;
+        let read = self.file.read_at(&mut buffer[..wanted], self.start)?;
+        if read == 0 && wanted > 0 {
+            return Err(shrunk());
+        }
+        self.start += read as u64;
+        Ok(read)
+    }
+}
+
+pub(crate) fn shrunk() -> io::Error {
+    io::Error::other("it was truncated while it was being read")
+}
+
+impl Input {
+    pub(crate) fn stdin() -> Self {
+        Self { name: "stdin".into(), kind: Kind::Pipe { path: None, state: Mutex::new(PipeState::Untouched) } }
+    }
+
+    pub(crate) fn at(path: PathBuf, metadata: &Metadata) -> Self {
+        let name = path.to_string_lossy().into_owned();
+        let kind = if metadata.is_file() {
+            Kind::File { path, identity: (metadata.dev(), metadata.ino()), length: metadata.len(), held: None }
+        } else {
+            Kind::Pipe { path: Some(path), state: Mutex::new(PipeState::Untouched) }
+        };
+        Self { name, kind }
+    }
+
+    pub(crate) fn unreachable(path: &Path, error: &io::Error) -> Self {
+        Self { name: path.to_string_lossy().into_owned(), kind: Kind::Unreachable(error.to_string()) }
+    }
+
+    /// A failure here comes again, and is reported, when the file is read.
+    pub(crate) fn hold_open(&mut self) {
+        if let Kind::File { path, identity, held, .. } = &mut self.kind {
+            *held = open_same(path, *identity).ok();
+        }
+    }
+
+    /// Its path, or `stdin`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A pipe can be read only once.
+    pub fn is_pipe(&self) -> bool {
+        matches!(self.kind, Kind::Pipe { .. })
+    }
+
+    /// Whether it is known to hold no bytes.
+    pub fn is_empty(&self) -> bool {
+        matches!(self.kind, Kind::File { length: 0, .. })
+    }
+
+    /// Looks at the input without using it up. On a pipe this waits for the first line, and briefly for more.
+    pub fn glimpse(&self) -> io::Result<Glimpse> {
+        let opened = self.open()?;
+        let Kind::Pipe { state, .. } = &self.kind else { return Ok(opened.glimpse) };
+        let glimpse = opened.glimpse.clone();
+        *state.lock().unwrap_or_else(PoisonError::into_inner) = PipeState::Glimpsed(Box::new(opened));
+        Ok(glimpse)
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Opened> {
+        match &self.kind {
+            Kind::File { path, identity, length, held } => {
+                let file = held.clone().map_or_else(|| open_same(path, *identity), Ok)?;
+                open_file(Extent { file, start: 0, end: *length })
+            }
+            Kind::Pipe { path, state } => {
+                let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+                match std::mem::replace(&mut *state, PipeState::Taken) {
+                    PipeState::Glimpsed(opened) => Ok(*opened),
+                    PipeState::Taken => Err(io::Error::other("a pipe can be read only once")),
+                    PipeState::Untouched => {
+                        let (feed, glimpse) = Feed::from_pipe(Pipe::start(path.clone())?);
+                        Ok(Opened { glimpse, feed, plain: None })
+                    }
+                }
+            }
+            Kind::Unreachable(reason) => Err(io::Error::other(reason.clone())),
+        }
+    }
+}
+
+fn open_same(path: &Path, identity: (u64, u64)) -> io::Result<Arc<File>> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    if (metadata.dev(), metadata.ino()) != identity {
+        return Err(io::Error::other("another file took its name after the query began"));
+    }
+    Ok(Arc::new(file))
+}
+
+fn open_file(extent: Extent) -> io::Result<Opened> {
+    let unpacked = unpack(extent.clone())?;
+    let verbatim = unpacked.verbatim;
+    let (feed, mut glimpse) = Feed::from_file(unpacked);
+    let plain = verbatim.then(|| Extent { start: feed.offset(), ..extent });
+    if let Some(plain) = &plain {
+        glimpse.probes = probes(&plain.file, plain.start + glimpse.head.len() as u64, plain.end);
+    }
+    Ok(Opened { glimpse, feed, plain })
+}
+
+fn probes(file: &File, start: u64, end: u64) -> Vec<Vec<u8>> {
+    let stride = (end.saturating_sub(start) / PROBES).max(PROBE_SIZE);
+    let ends = (0..PROBES).rev().filter_map(|step| end.checked_sub(step * stride).filter(|&to| to > start));
+    ends.filter_map(|to| {
+        let from = to.saturating_sub(PROBE_SIZE).max(start);
+        let mut bytes = vec![0; (to - from) as usize];
+        file.read_exact_at(&mut bytes, from).ok()?;
+        bytes.truncate(memchr::memrchr(b'\n', &bytes)? + 1);
+        bytes.drain(..=memchr::memchr(b'\n', &bytes)?);
+        Some(bytes)
+    })
+    .collect()
+}
