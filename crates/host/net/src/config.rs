@@ -21,7 +21,7 @@ use crate::{NetError, Secret};
 
 /// The protocol's name and version, as ALPN carries it.
 pub(crate) const PROTOCOL: &[u8] = b"headwater/1";
-/// The first byte of a two-way stream. QUIC shows a stream to the other end only once something is written to it.
+/// The first byte of a stream. QUIC shows a stream to the other end only once something is written to it.
 pub(crate) const GREETING: [u8; 1] = *b"H";
 
 pub(crate) fn server(identity: &Identity) -> Result<ServerConfig, NetError> {

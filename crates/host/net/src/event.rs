@@ -22,7 +22,7 @@ pub enum Event {
         from: SocketAddr,
         bytes: Bytes,
     },
-    /// Comes with a transfer's first part, or with its end if it has none.
+    /// Comes when the transfer is opened, which can be long before its first part.
     Transfer {
         from: SocketAddr,
         receiver: Receiver,

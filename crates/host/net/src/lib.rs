@@ -8,8 +8,8 @@
 //! | members | datagrams; messages, on one two-way stream; transfers, on a one-way stream each |
 //! | a client and a member | one call, on one two-way stream |
 //!
-//! A two-way stream opens with a greeting of one byte. After it, every stream is a series of parts, each after its
-//! length as four bytes, least first. The certificate of whoever dialled decides which row of the table applies.
+//! Whoever opens a stream writes a greeting of one byte, and an agent returns a client's. Parts follow, each after
+//! its length as four bytes, least first. The dialler's certificate decides which row of the table applies.
 //!
 //! Internal to Headwater: this API may change in any release.
 

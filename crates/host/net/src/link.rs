@@ -103,21 +103,29 @@ impl Link {
                 dialled = dial => dialled,
             };
             next_dial = Instant::now() + REDIAL;
-            match connected {
+            let error = match connected {
                 Ok((session, messages)) => {
-                    failures = 0;
                     self.serve(&member, &session, messages).await;
-                    session.connection.close(code::DONE, b"");
                     self.route.send_replace(Route::Dialling);
-                }
-                Err(error) => {
-                    self.report(&error, failures == 0);
-                    failures += 1;
-                    if !matches!(error, NetError::NoAnswer(_)) {
-                        self.route.send_replace(Route::Barred(error));
-                        let _ = timeout(attempt, self.offered.notified()).await;
+                    // A peer with no room says so only after the handshake.
+                    let reason = session.connection.close_reason().map(|why| NetError::dialling(self.peer, &why));
+                    // Closing again would replace the reason that waiting transfers report.
+                    if reason.is_none() {
+                        session.connection.close(code::DONE, b"");
                     }
+                    reason.filter(|reason| matches!(reason, NetError::Busy(_) | NetError::Refused(_)))
                 }
+                Err(error) => Some(error),
+            };
+            let Some(error) = error else {
+                failures = 0;
+                continue;
+            };
+            self.report(&error, failures == 0);
+            failures += 1;
+            if !matches!(error, NetError::NoAnswer(_)) {
+                self.route.send_replace(Route::Barred(error));
+                let _ = timeout(attempt, self.offered.notified()).await;
             }
         }
     }

@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use quinn::{Connection, RecvStream, SendStream};
+use quinn::{Connection, ConnectionError, RecvStream, SendStream};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tracing::{debug, warn};
 
-use crate::config::varint;
+use crate::config::{GREETING, varint};
 use crate::endpoint::Member;
 use crate::error::code;
 use crate::event::Inbox;
@@ -59,7 +59,9 @@ impl Session {
 
     pub(crate) async fn transfer(&self) -> Result<Sender, NetError> {
         let busy = self.busy();
-        let stream = self.connection.open_uni().await.map_err(|error| NetError::dialling(self.peer, &error))?;
+        let mut stream = self.connection.open_uni().await.map_err(|error| NetError::dialling(self.peer, &error))?;
+        // The peer must know of the transfer, or it could close the connection as idle before the first part.
+        stream.write_all(&GREETING).await.map_err(|_| self.gone())?;
         Ok(Sender::new(stream, self.gone(), Box::new(busy)))
     }
 
@@ -103,7 +105,7 @@ impl Session {
 
     async fn read_transfers(&self, inbox: &Inbox) {
         while let Ok(stream) = self.connection.accept_uni().await {
-            let receiver = Receiver::new(stream, self.gone(), Box::new(self.busy()));
+            let receiver = Receiver::before_greeting(stream, self.gone(), Box::new(self.busy()));
             inbox.deliver(Event::Transfer { from: self.peer, receiver }, None).await;
         }
     }
@@ -115,8 +117,10 @@ impl Session {
         };
         let mut before = carried();
         loop {
-            if let Ok(reason) = tokio::time::timeout(idle, self.connection.closed()).await {
-                return debug!(peer = %self.peer, %reason, "a connection closed");
+            match tokio::time::timeout(idle, self.connection.closed()).await {
+                Ok(ConnectionError::LocallyClosed | ConnectionError::ApplicationClosed(_)) => return,
+                Ok(reason) => return warn!(peer = %self.peer, %reason, "lost a connection, and any messages in flight"),
+                Err(_) => {}
             }
             let now = carried();
             if now == before && self.busy.receiver_count() == 0 {

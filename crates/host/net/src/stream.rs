@@ -4,6 +4,7 @@ use std::fmt;
 
 use quinn::{ReadError, RecvStream, SendStream, StoppedError, WriteError};
 
+use crate::config::GREETING;
 use crate::error::code;
 use crate::{MAX_PART, NetError};
 
@@ -80,6 +81,8 @@ pub struct Receiver {
     stream: RecvStream,
     gone: NetError,
     limit: usize,
+    /// The stream's greeting has been read.
+    greeted: bool,
     /// As much as has come of the next part's length, and of the part.
     prefix: Vec<u8>,
     part: Vec<u8>,
@@ -89,7 +92,21 @@ pub struct Receiver {
 
 impl Receiver {
     pub(crate) fn new(stream: RecvStream, gone: NetError, hold: Hold) -> Self {
-        Self { stream, gone, limit: MAX_PART, prefix: Vec::new(), part: Vec::new(), end: None, _hold: hold }
+        Self {
+            stream,
+            gone,
+            limit: MAX_PART,
+            greeted: true,
+            prefix: Vec::new(),
+            part: Vec::new(),
+            end: None,
+            _hold: hold,
+        }
+    }
+
+    /// For a stream whose greeting is still to come, so that nothing else has to wait for it.
+    pub(crate) fn before_greeting(stream: RecvStream, gone: NetError, hold: Hold) -> Self {
+        Self { greeted: false, ..Self::new(stream, gone, hold) }
     }
 
     /// Refuses any part longer than this, which can only be less than [`MAX_PART`].
@@ -127,6 +144,13 @@ impl Receiver {
     pub fn close(self) {}
 
     async fn read_length(&mut self) -> Result<Option<usize>, NetError> {
+        if !self.greeted {
+            fill(&mut self.stream, &mut self.prefix, GREETING.len(), &self.gone).await?;
+            if std::mem::take(&mut self.prefix) != GREETING {
+                return Err(NetError::Cut);
+            }
+            self.greeted = true;
+        }
         fill(&mut self.stream, &mut self.prefix, size_of::<u32>(), &self.gone).await?;
         match self.prefix.first_chunk().map(|bytes| u32::from_le_bytes(*bytes) as usize) {
             Some(length) if length > self.limit => Err(NetError::Oversized { length, limit: self.limit }),

@@ -127,7 +127,7 @@ impl Table {
         }
     }
 
-    /// Prints cells given as text, its width and its colour. Spaces are owed until text follows, so no line ends in any.
+    /// Prints cells given as text, its width and its colour. Spaces wait for text to follow, so none ends a line.
     fn print_line(
         &self,
         cells: impl Iterator<Item = (impl AsRef<[u8]>, usize, Option<&'static str>)>,

@@ -93,10 +93,11 @@ async fn a_connection_is_dropped_when_idle_and_not_when_stalled() {
     let (secret, idle) = (Secret::generate().unwrap(), Duration::from_millis(200));
     let [a, mut b] = [(); 2].map(|()| Agent::at(loopback(), &secret, Limits { idle, ..Limits::default() }));
     let mut sender = a.endpoint.transfer(b.address).await.unwrap();
-    sender.send(b"slow").await.unwrap();
-    let receiver = b.transfer().await;
     sleep(4 * idle).await;
-    assert_eq!(sender.finish().await, Ok(()));
+    sender.send(b"slow").await.unwrap();
+    sender.finish().await.unwrap();
+    let mut receiver = b.transfer().await;
+    assert_eq!(receiver.next().await, Ok(Some(b"slow".into())));
     drop(receiver);
     until(|| a.endpoint.peer_connections() + b.endpoint.peer_connections() == 0).await;
     a.endpoint.message(b.address, "again".into());
@@ -113,6 +114,7 @@ async fn peers_are_bounded_in_number() {
     b.message().await;
     c.endpoint.message(a.address, "third".into());
     assert!(a.is_quiet().await);
+    assert_eq!(c.endpoint.transfer(a.address).await.unwrap_err(), NetError::Busy(a.address));
     assert_eq!(a.endpoint.peer_connections(), 1);
 }
 
