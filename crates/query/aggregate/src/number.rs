@@ -28,6 +28,22 @@ pub(crate) fn append_prefix<const N: usize>(bytes: [u8; N], length: usize, out: 
     out.truncate(end);
 }
 
+/// The first eight of `bytes` as a little-endian number, with zeros for any that are missing. Loads that overlap
+/// take the place of a loop.
+#[inline(always)]
+pub(crate) fn first_word(bytes: &[u8]) -> u64 {
+    if let Some(word) = bytes.first_chunk() {
+        u64::from_le_bytes(*word)
+    } else if let (Some(low), Some(high)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u64::from(u32::from_le_bytes(*low)) | u64::from(u32::from_le_bytes(*high)) << (8 * (bytes.len() - 4))
+    } else if let Some(last) = bytes.len().checked_sub(1) {
+        let byte = |index: usize| u64::from(bytes[index]) << (8 * index);
+        byte(0) | byte(bytes.len() / 2) | byte(last)
+    } else {
+        0
+    }
+}
+
 #[inline]
 pub(crate) fn read_byte(input: &mut &[u8]) -> Result<u8> {
     let Some(byte) = input.split_off_first() else { return Err(TRUNCATED) };
@@ -40,18 +56,26 @@ pub(crate) fn read_bytes<'a>(input: &mut &'a [u8], length: usize) -> Result<&'a 
     Ok(bytes)
 }
 
+/// An ordered integer: its first byte, the digits that follow, and how many of them count.
+#[inline(always)]
+pub(crate) fn ordered(value: i64) -> (u8, [u8; 8], usize) {
+    if SMALL.contains(&value) {
+        return ((value + i64::from(ZERO)) as u8, [0; 8], 0);
+    }
+    let spare = ((value ^ (value >> 63)) | 1).leading_zeros() / 8;
+    let length = 8 - spare as u8;
+    let tag = if value < 0 { FIRST_SMALL - length } else { LAST_SMALL + length };
+    (tag, (value << (8 * spare)).to_be_bytes(), length.into())
+}
+
 /// Appends 1 to 9 bytes that sort as `value` does.
 #[inline]
 pub fn write_i64(value: i64, out: &mut Vec<u8>) {
-    if SMALL.contains(&value) {
-        return out.push((value + i64::from(ZERO)) as u8);
+    let (tag, digits, length) = ordered(value);
+    out.push(tag);
+    if length > 0 {
+        append_prefix(digits, length, out);
     }
-    let spare = (value ^ (value >> 63)).leading_zeros() / 8;
-    let length = 8 - spare as u8;
-    let tag = if value < 0 { FIRST_SMALL - length } else { LAST_SMALL + length };
-    let digits = (value as u64) << (8 * spare);
-    let bytes = u128::from(digits.swap_bytes()) << 8 | u128::from(tag);
-    append_prefix(bytes.to_le_bytes(), usize::from(length) + 1, out);
 }
 
 #[inline]
@@ -78,7 +102,7 @@ pub(crate) fn digits_after(tag: u8) -> usize {
 
 /// Reads an ordered integer whose bytes were each XORed with `flip`. Only its shortest form is accepted, so that
 /// equal values are always equal bytes.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_flipped_i64(input: &mut &[u8], flip: u8) -> Result<i64> {
     let tag = read_byte(input)? ^ flip;
     if (FIRST_SMALL..=LAST_SMALL).contains(&tag) {
@@ -89,8 +113,9 @@ pub(crate) fn read_flipped_i64(input: &mut &[u8], flip: u8) -> Result<i64> {
         return Err(OUT_OF_RANGE);
     }
     let sign = -i64::from(tag < ZERO);
-    let flip = flip ^ sign as u8;
-    let magnitude = read_bytes(input, length)?.iter().fold(0, |sum, byte| sum << 8 | i64::from(byte ^ flip));
+    let word = first_word(input).swap_bytes() ^ u64::from_ne_bytes([flip; 8]) ^ sign as u64;
+    let magnitude = (word >> (64 - 8 * length)) as i64;
+    read_bytes(input, length)?;
     if magnitude >> (8 * (length - 1)) <= 0 || SMALL.contains(&(magnitude ^ sign)) {
         return Err(OUT_OF_RANGE);
     }

@@ -13,9 +13,9 @@ use arrow::datatypes::{ArrowNativeType, DataType};
 use arrow::error::ArrowError;
 
 use super::layout::{BAD_MARK, Integer, Layout, Order};
-use super::{GroupTable, KeyCodec, KeyField, TEXT_SHIFT};
+use super::{GroupTable, KeyCodec, KeyField};
 use crate::error::{Error, Result};
-use crate::number::{OUT_OF_RANGE, float_of_rank, read_bytes, read_flipped_i64, read_flipped_i128};
+use crate::number::{OUT_OF_RANGE, append_prefix, float_of_rank, read_bytes, read_flipped_i64, read_flipped_i128};
 
 /// A column that grows by one decoded value at a time. What is cheaper to check for a whole column, such as UTF-8,
 /// is checked when it is finished.
@@ -54,7 +54,7 @@ impl Builder {
     }
 
     /// Takes one value from the front of `key`. After an error, `truncate` drops what was half read.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, key: &mut &[u8], order: Order) -> Result<()> {
         if order.take_null(key) {
             self.push_null();
@@ -63,9 +63,20 @@ impl Builder {
         match &mut self.values {
             Values::Integer(values, _) => values.push(read_flipped_i64(key, order.flip)?),
             Values::Text(offsets, bytes) => {
-                bytes.extend(order.take_text(key)?.iter().map(|byte| (byte ^ order.flip).wrapping_sub(TEXT_SHIFT)));
+                order.take_text(key, |text, length| append_prefix(text, length, bytes))?;
                 offsets.push(bytes.len() as i64);
             }
+            _ => return self.push_value(key, order),
+        }
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// Takes a value that is not NULL. It stays out of line, which keeps the way of the two commonest types short.
+    #[inline(never)]
+    fn push_value(&mut self, key: &mut &[u8], order: Order) -> Result<()> {
+        match &mut self.values {
+            Values::Integer(..) | Values::Text(..) => return self.push(key, order),
             Values::Null => return Err(BAD_MARK),
             Values::Wide(values) => values.push(read_flipped_i128(key, order.flip)?),
             Values::Float(values) => {
@@ -87,23 +98,17 @@ impl Builder {
             }
             Values::List(offsets, items) => {
                 while order.take_element(key)? {
-                    items.push_nested(key, order)?;
+                    items.push(key, order)?;
                 }
                 offsets.push(items.rows as i64);
             }
             Values::Struct(fields) => {
                 order.take_present(key)?;
-                fields.iter_mut().try_for_each(|field| field.push_nested(key, order))?;
+                fields.iter_mut().try_for_each(|field| field.push(key, order))?;
             }
         }
         self.rows += 1;
         Ok(())
-    }
-
-    /// Breaks the recursion, so that `push` can be inlined.
-    #[inline(never)]
-    fn push_nested(&mut self, key: &mut &[u8], order: Order) -> Result<()> {
-        self.push(key, order)
     }
 
     pub(super) fn push_null(&mut self) {

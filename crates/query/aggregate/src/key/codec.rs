@@ -9,6 +9,7 @@ use super::Keys;
 use super::builder::Builder;
 use super::column::Column;
 use super::layout::{Layout, Order, check_column};
+use super::plain::{self, Plain};
 use crate::error::{Error, Result};
 
 /// One column of a key, and how it sorts.
@@ -65,11 +66,7 @@ impl KeyCodec {
 
     /// Replaces the contents of `out` with a key for each row.
     pub fn encode(&self, columns: &[ArrayRef], rows: usize, out: &mut Keys) -> Result<()> {
-        let encoder = self.encoder(columns, rows)?;
-        out.clear();
-        for row in 0..rows {
-            out.push_with(|bytes| encoder.write(row, bytes));
-        }
+        self.encoder(columns, rows)?.write_all(rows, out);
         Ok(())
     }
 
@@ -106,6 +103,15 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
+    /// Replaces the contents of `out` with a key for each of the batch's `rows`.
+    pub(super) fn write_all(&self, rows: usize, out: &mut Keys) {
+        out.clear();
+        match self.columns.iter().map(Plain::new).collect::<Option<Vec<_>>>() {
+            Some(columns) => plain::encode(&columns, rows, &mut out.bytes, &mut out.ends),
+            None => (0..rows).for_each(|row| out.push_with(|bytes| self.write(row, bytes))),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn write(&self, row: usize, out: &mut Vec<u8>) {
         for column in &self.columns {
@@ -123,6 +129,7 @@ pub struct KeyDecoder {
 
 impl KeyDecoder {
     /// Decodes the row at the front of `key`, and returns its length. An error adds no row.
+    #[inline]
     pub fn push(&mut self, key: &[u8]) -> Result<usize> {
         let mut rest = key;
         if let Err(error) = self.builders.iter_mut().try_for_each(|(builder, order)| builder.push(&mut rest, *order)) {

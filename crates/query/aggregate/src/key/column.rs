@@ -17,7 +17,7 @@ pub(super) const INLINE: usize = 12;
 pub(super) struct Column {
     pub(super) nulls: Option<NullBuffer>,
     pub(super) values: Values,
-    order: Order,
+    pub(super) order: Order,
 }
 
 pub(super) enum Values {

@@ -48,10 +48,7 @@ impl GroupTable {
             table.intern(scratch.get(0))
         });
         if !cached {
-            scratch.clear();
-            for row in 0..rows {
-                scratch.push_with(|bytes| encoder.write(row, bytes));
-            }
+            encoder.write_all(rows, scratch);
             table.intern_all(scratch, ids);
         }
         Ok(())

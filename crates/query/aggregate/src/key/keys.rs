@@ -3,8 +3,8 @@
 /// Keys side by side in one reusable buffer, at one word each beyond their bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Keys {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) ends: Vec<usize>,
 }
 
 impl Keys {

@@ -3,9 +3,9 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, IntervalUnit};
 
-use super::{ELEMENT, END, ESCAPED, KeyField, PRESENT};
-use crate::error::{Error, Result, TRUNCATED};
-use crate::number::{digits_after, read_byte, read_bytes};
+use super::{ELEMENT, END, ESCAPED, KeyField, PRESENT, TEXT_SHIFT};
+use crate::error::{Error, Result};
+use crate::number::{digits_after, first_word, read_byte, read_bytes};
 
 pub(super) const BAD_MARK: Error = Error::Corrupt("a key has an unknown mark");
 
@@ -77,11 +77,24 @@ impl Order {
         }
     }
 
-    /// Takes a text, and returns its bytes as they are encoded.
-    #[inline]
-    pub(super) fn take_text<'a>(self, key: &mut &'a [u8]) -> Result<&'a [u8]> {
-        let Some(length) = memchr::memchr(END ^ self.flip, key) else { return Err(TRUNCATED) };
-        Ok(&read_bytes(key, length + 1)?[..length])
+    /// Takes a text, and gives `emit` its decoded bytes by eights, each time with how many of them count.
+    #[inline(always)]
+    pub(super) fn take_text(self, key: &mut &[u8], mut emit: impl FnMut([u8; 8], usize)) -> Result<()> {
+        let each = |byte| u64::from_le_bytes([byte; 8]);
+        loop {
+            let word = first_word(key) ^ each(self.flip);
+            let unlike = word ^ each(END);
+            let ends = unlike.wrapping_sub(each(1)) & !unlike & each(0x80);
+            // A borrow starts only at the end, or at a damaged byte, which becomes one that UTF-8 never holds.
+            let text = word.wrapping_sub(each(TEXT_SHIFT)).to_le_bytes();
+            if ends != 0 {
+                let length = ends.trailing_zeros() as usize / 8;
+                emit(text, length);
+                return read_bytes(key, length + 1).map(drop);
+            }
+            read_bytes(key, 8)?;
+            emit(text, 8);
+        }
     }
 
     pub(super) fn take_binary(self, key: &mut &[u8], mut emit: impl FnMut(u8)) -> Result<()> {
@@ -146,7 +159,7 @@ impl Layout {
             }
             Self::Float => read_bytes(key, 1 + 8).map(drop),
             Self::Parts(widths) => read_bytes(key, 1 + widths.iter().sum::<usize>()).map(drop),
-            Self::Text => order.take_text(key).map(drop),
+            Self::Text => order.take_text(key, |_, _| {}),
             Self::Binary => order.take_binary(key, drop),
             Self::List(item) => {
                 while order.take_element(key)? {

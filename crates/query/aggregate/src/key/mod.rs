@@ -21,6 +21,7 @@ mod column;
 mod group_table;
 mod keys;
 mod layout;
+mod plain;
 mod table;
 
 pub use codec::{KeyCodec, KeyDecoder, KeyField};

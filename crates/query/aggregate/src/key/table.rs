@@ -51,7 +51,7 @@ impl<S: BuildHasher> KeyTable<S> {
         Self { keys: Keys::new(), slots: HashTable::new(), hasher }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(&self, key: &[u8]) -> u32 {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(key);
@@ -59,13 +59,13 @@ impl<S: BuildHasher> KeyTable<S> {
         (hash >> 32 ^ hash) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_hashed(&self, key: &[u8], hash: u32) -> Option<u32> {
         let slot = self.slots.find(spread(hash), |slot| slot.hash == hash && self.key(slot.id) == key)?;
         Some(slot.id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn intern_hashed(&mut self, key: &[u8], hash: u32) -> u32 {
         self.find_hashed(key, hash).unwrap_or_else(|| {
             let id = u32::try_from(self.keys.len()).expect("a table is emptied before it holds 2^32 keys");

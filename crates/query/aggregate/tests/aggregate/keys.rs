@@ -73,6 +73,19 @@ fn several_fields_sort_and_round_trip() {
 }
 
 #[test]
+fn batches_of_only_integers_and_views_sort_and_round_trip() {
+    let mut random = Random(13);
+    for round in 0..60 {
+        let field = |_| KeyField {
+            data_type: random.pick(&[DataType::Boolean, DataType::Int64, DataType::Utf8View]),
+            descending: false,
+            nulls_first: random.below(2) == 0,
+        };
+        check(&(0..=round % 4).map(field).collect::<Vec<_>>(), &mut random);
+    }
+}
+
+#[test]
 fn floats_have_one_zero_and_one_nan() {
     let floats = array(Float64Array::from(vec![0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY]));
     for data_type in [DataType::Float32, DataType::Float64] {
