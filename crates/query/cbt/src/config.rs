@@ -45,13 +45,14 @@ impl Config {
     /// Sizes whose [`Config::working_memory`] is at most `bytes`, or [`Config::MIN_MEMORY`] if that is more.
     pub fn with_memory(bytes: usize) -> Self {
         let bytes = bytes.clamp(Self::MIN_MEMORY, 1 << 30);
-        let block_size = 1 << (bytes / 128).min(32 << 10).ilog2();
-        let fan_in = (bytes / 4 / block_size).clamp(8, 64).min(bytes >> 15);
+        let block_size = 1 << (bytes / 256).clamp(2 << 10, 16 << 10).ilog2();
+        let fan_in = 1 << (bytes / 4 / block_size).min(bytes >> 15).min(128).ilog2();
+        let max_children = fan_in.min(64);
         let mut config = Self {
             root_buffer: 0,
             node_buffer: 2 * bytes,
-            min_children: (fan_in / 4).max(2),
-            max_children: fan_in,
+            min_children: max_children / 4,
+            max_children,
             fan_in,
             block_size,
             codec: Codec::default(),

@@ -1,5 +1,6 @@
 //! One input of a merge: the records of a run within a span.
 
+use crate::code::{self, SPENT};
 use crate::format::{Decoder, MAX_UNPACKED, Unpacker};
 use crate::key::{Key, Padded};
 use crate::{Error, Run};
@@ -29,7 +30,7 @@ impl Input {
         fetcher: &mut Fetcher,
     ) -> Result<Option<Self>, Error> {
         let mut input = Self { decoder: Decoder::default(), straddles: false, until, next_block: run.seek(from), run };
-        while input.advance(fetcher)?.is_some() {
+        while input.advance(fetcher)? != SPENT {
             if input.key().get() >= from {
                 return Ok(Some(input));
             }
@@ -47,21 +48,21 @@ impl Input {
         self.decoder.value()
     }
 
-    /// Moves to the next record, if there is one, and returns how much its key shares with the one before.
+    /// Moves to the next record, and returns its code with the key before as its base.
     #[inline(always)]
-    pub(crate) fn advance(&mut self, fetcher: &mut Fetcher) -> Result<Option<usize>, Error> {
+    pub(crate) fn advance(&mut self, fetcher: &mut Fetcher) -> Result<u64, Error> {
         if self.decoder.is_spent() || self.straddles {
             return self.advance_with_care(fetcher);
         }
-        Ok(Some(self.decoder.step()))
+        Ok(self.decoder.step(code::of_next))
     }
 
     #[cold]
-    fn advance_with_care(&mut self, fetcher: &mut Fetcher) -> Result<Option<usize>, Error> {
+    fn advance_with_care(&mut self, fetcher: &mut Fetcher) -> Result<u64, Error> {
         let mut across_blocks = 0;
         if self.decoder.is_spent() {
             let entries = self.run.entries();
-            let Some(entry) = entries.get(self.next_block) else { return Ok(None) };
+            let Some(entry) = entries.get(self.next_block) else { return Ok(SPENT) };
             entry.block.read(&mut fetcher.packed)?;
             self.decoder.load(&fetcher.packed, MAX_UNPACKED, &mut fetcher.unpacker)?;
             self.next_block += 1;
@@ -69,8 +70,8 @@ impl Input {
             self.straddles = self.until.as_ref().is_some_and(|until| next.is_none_or(|next| next.from > *until));
             across_blocks = self.decoder.key().shared_with(self.decoder.first_key());
         }
-        let shared = self.decoder.step().max(across_blocks);
+        let shared = self.decoder.step(|_, shared, _| shared).max(across_blocks);
         let ended = self.straddles && self.until.as_deref().is_some_and(|until| self.key().get() >= until);
-        Ok((!ended).then_some(shared))
+        Ok(if ended { SPENT } else { code::of(self.key(), shared) })
     }
 }

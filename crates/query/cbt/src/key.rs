@@ -34,22 +34,22 @@ pub(crate) struct Padded<'a> {
 }
 
 impl<'a> Padded<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn exact(bytes: &'a [u8]) -> Self {
         Self { bytes, len: bytes.len() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(self) -> &'a [u8] {
         &self.bytes[..self.len]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn skip(self, count: usize) -> Self {
         Self { bytes: &self.bytes[count..], len: self.len - count }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn append_to(self, out: &mut Vec<u8>) {
         match self.bytes.first_chunk::<SLACK>() {
             Some(chunk) if self.len <= SLACK => {
@@ -62,30 +62,37 @@ impl<'a> Padded<'a> {
     }
 
     /// The first eight bytes as a number that orders as they do, with zeros for those past `keep` or past the end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn word(self, keep: usize) -> u64 {
         debug_assert!(keep < 8);
-        let word = match self.bytes.first_chunk() {
-            Some(chunk) => u64::from_be_bytes(*chunk),
-            None => self.bytes.iter().zip((0..8).rev()).map(|(&byte, place)| u64::from(byte) << (8 * place)).sum(),
-        };
+        let word = self.bytes.first_chunk().map_or_else(|| short_word(self.bytes), |chunk| u64::from_be_bytes(*chunk));
         word & !(u64::MAX >> (8 * self.len.min(keep)))
     }
 
     /// The number of leading bytes that two strings share.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shared_with(self, other: Self) -> usize {
         let limit = self.len.min(other.len);
         let mut at = 0;
-        for (ours, theirs) in self.bytes.as_chunks().0.iter().zip(other.bytes.as_chunks().0) {
+        while let (Some(ours), Some(theirs)) = (self.bytes[at..].first_chunk(), other.bytes[at..].first_chunk()) {
             let differing = u128::from_le_bytes(*ours) ^ u128::from_le_bytes(*theirs);
             if differing != 0 || at + 16 >= limit {
                 return limit.min(at + differing.trailing_zeros() as usize / 8);
             }
             at += 16;
         }
-        at + self.get()[at..].iter().zip(&other.get()[at..]).take_while(|(ours, theirs)| ours == theirs).count()
+        at + shared_bytewise(&self.get()[at..], &other.get()[at..])
     }
+}
+
+#[cold]
+fn short_word(bytes: &[u8]) -> u64 {
+    bytes.iter().zip((0..8).rev()).map(|(&byte, place)| u64::from(byte) << (8 * place)).sum()
+}
+
+#[inline(never)]
+fn shared_bytewise(one: &[u8], other: &[u8]) -> usize {
+    one.iter().zip(other).take_while(|(one, other)| one == other).count()
 }
 
 /// The current key of a sorted sequence, which each next key overwrites from where the two differ.
@@ -96,18 +103,18 @@ pub(crate) struct KeyBuffer {
 }
 
 impl KeyBuffer {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn padded(&self) -> Padded<'_> {
         Padded { bytes: &self.bytes, len: self.len }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 
     /// Keeps the first `shared` bytes and puts `suffix` after them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn replace_from(&mut self, shared: usize, suffix: Padded<'_>) {
         self.len = shared + suffix.len;
         if self.bytes.len() < self.len + SLACK {

@@ -16,6 +16,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod code;
 mod config;
 mod cursor;
 mod error;
@@ -27,6 +28,7 @@ mod key;
 mod node;
 mod root;
 mod run;
+mod sample;
 mod shape;
 mod snapshot;
 mod sort;

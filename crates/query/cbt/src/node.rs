@@ -25,11 +25,17 @@ pub(crate) struct Node {
     pub claimed: usize,
     /// Whether a thread is merging. After a split it may have no fragment left in this half.
     pub busy: bool,
+    /// The size of a leaf when it was last merged or sampled.
+    pub sampled_at: u64,
 }
 
 impl Node {
     pub(crate) fn unpacked_bytes(&self) -> u64 {
         self.fragments.iter().map(|fragment| fragment.run.unpacked_bytes()).sum()
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.fragments.is_empty() && !self.busy
     }
 
     /// Takes the part of a run that is in this node's span. All its keys are in `span`, if that is given.
@@ -67,15 +73,19 @@ impl Node {
         self.unpacked_bytes() >= config.node_buffer as u64
     }
 
-    /// Whether the node needs emptying to meet `goal`.
-    pub(crate) fn is_due(&self, is_leaf: bool, goal: Goal, config: &Config) -> bool {
+    pub(crate) fn is_full(&self, config: &Config) -> bool {
         let count = self.fragments.len();
-        let full = || count >= config.fan_in || self.mergeable(config) < count || self.is_over_size(config);
+        count >= config.fan_in || self.mergeable(config) < count || self.is_over_size(config)
+    }
+
+    /// Whether the node needs emptying to meet `goal`, or is a leaf that has doubled and may be mostly repeats.
+    pub(crate) fn is_due(&self, is_leaf: bool, goal: Goal, config: &Config) -> bool {
+        let doubled = || self.fragments.len() >= 4 && self.unpacked_bytes() >= 2 * self.sampled_at;
         match self.fragments.as_slice() {
             [] => false,
-            _ if !is_leaf => goal > Goal::Room || full(),
-            [only] if only.exact => only.run.entries().len() > 1 && full(),
-            _ => goal == Goal::Merged || full(),
+            _ if !is_leaf => goal > Goal::Room || self.is_full(config),
+            [only] if only.exact => only.run.entries().len() > 1 && self.is_over_size(config),
+            _ => goal == Goal::Merged || self.is_full(config) || goal == Goal::Room && doubled(),
         }
     }
 
@@ -88,8 +98,9 @@ impl Node {
     pub(crate) fn claim(&mut self, is_leaf: bool, goal: Goal, config: &Config) -> &[Fragment] {
         self.fragments.sort_by_key(|fragment| fragment.run.unpacked_bytes());
         self.busy = true;
+        self.sampled_at = self.unpacked_bytes();
         self.claimed = self.mergeable(config);
-        if is_leaf && goal < Goal::Merged && !self.is_over_size(config) {
+        if is_leaf && goal < Goal::Merged && self.is_full(config) && !self.is_over_size(config) {
             // The leaf has only too many fragments. Rewriting a large one for the sake of a few small ones would make
             // the cost of an insert grow with the leaf, so it joins in only when they come to half its size.
             let mut total = 0;

@@ -79,8 +79,10 @@ impl RootBuffer {
         }
         let len = self.bytes.len();
         self.bytes.extend_from_slice(&[0; SLACK]);
-        sort(&self.bytes, &mut self.slots, &mut self.spare);
-        let written = write_sorted(&self.bytes, &self.slots, merge, out);
+        let mut previous = Padded::exact(&[]);
+        let written = sort(&self.bytes, &mut self.slots, &mut self.spare, |batch| {
+            write_sorted(&self.bytes, batch, &mut previous, merge, out)
+        });
         self.bytes.truncate(len);
         written
     }
@@ -107,9 +109,17 @@ fn value_after(key: Padded<'_>) -> Padded<'_> {
     Padded { bytes: &key.bytes[at..], len }
 }
 
-fn write_sorted(bytes: &[u8], slots: &[Slot], merge: &dyn Merge, out: &mut Partitioner) -> Result<(), Error> {
+/// Writes slots that are in order, and that follow the key `previous`.
+fn write_sorted<'a>(
+    bytes: &'a [u8],
+    slots: &[Slot],
+    previous: &mut Padded<'a>,
+    merge: &dyn Merge,
+    out: &mut Partitioner,
+) -> Result<(), Error> {
     let mut keys = slots.iter().map(|slot| slot.key(bytes));
-    let mut next = keys.next().map(|key| (key, 0));
+    let mut next = keys.next().map(|key| (key, previous.shared_with(key)));
+    *previous = slots.last().map_or(*previous, |slot| slot.key(bytes));
     let mut merged = Vec::new();
     while let Some((key, shared)) = next {
         let mut repeated = false;

@@ -35,6 +35,8 @@ pub(crate) struct Job {
     pub outputs: Vec<Span>,
     /// Whether it takes all that the node had.
     whole: bool,
+    /// Whether it is needed only if the leaf turns out to be mostly repeats.
+    pub optional: bool,
 }
 
 impl Shape {
@@ -61,7 +63,18 @@ impl Shape {
     }
 
     pub(crate) fn add_below_root(&mut self, parts: &[(Span, Run)]) {
-        self.add(self.levels.len() - 1, parts);
+        match parts {
+            [(span, run)] if self.is_root_to_split(run) && matches!(&*self.levels[0], [leaf] if leaf.is_idle()) => {
+                self.split_leaf(span, run, self.config.min_children as u64);
+            }
+            _ => self.add(self.levels.len() - 1, parts),
+        }
+    }
+
+    /// A lone leaf is the root, and splits as soon as each child gets a block. That is free while it is one run, and
+    /// spares the rewriting of a large leaf later.
+    fn is_root_to_split(&self, run: &Run) -> bool {
+        self.levels[0].len() == 1 && run.entries().len() >= self.config.min_children
     }
 
     fn add(&mut self, level: usize, parts: &[(Span, Run)]) {
@@ -104,11 +117,12 @@ impl Shape {
             if node.busy || !node.is_due(level == 0, self.goal, &self.config) {
                 continue;
             }
+            let optional = level == 0 && self.goal == Goal::Room && !node.is_full(&self.config);
             let fragments = node.claim(level == 0, self.goal, &self.config).to_vec();
             let (span, whole) = (node.span.clone(), fragments.len() == node.fragments.len());
             let outputs = self.spans(level.saturating_sub(1), &span);
             self.merging.push((level, span.from.clone()));
-            return Some(Job { level, input: Arc::new(Segment { span, fragments }), outputs, whole });
+            return Some(Job { level, input: Arc::new(Segment { span, fragments }), outputs, whole, optional });
         }
         None
     }
@@ -129,10 +143,17 @@ impl Shape {
     pub(crate) fn complete(&mut self, job: &Job, parts: &[(Span, Run)]) {
         self.release(job, true);
         match parts {
-            [(span, run)]
-                if job.level == 0 && job.whole && run.unpacked_bytes() > self.config.node_buffer as u64 / 2 =>
-            {
-                self.split_leaf(span, run);
+            [(span, run)] if job.level == 0 => {
+                let pieces = run.unpacked_bytes() * LEAF_PIECES / self.config.node_buffer as u64;
+                if job.whole && self.is_root_to_split(run) {
+                    self.split_leaf(span, run, pieces.max(self.config.min_children as u64));
+                } else if job.whole && pieces >= 2 {
+                    self.split_leaf(span, run, pieces);
+                } else {
+                    self.add(0, parts);
+                    let index = self.find(0, &span.from);
+                    self.levels[0][index].sampled_at = self.levels[0][index].unpacked_bytes();
+                }
             }
             _ => self.add(job.level.saturating_sub(1), parts),
         }
@@ -140,25 +161,25 @@ impl Shape {
     }
 
     /// Cuts a leaf's merged run between blocks, into a leaf for each piece.
-    fn split_leaf(&mut self, span: &Span, run: &Run) {
-        let total = run.unpacked_bytes();
-        let piece = total / (total * LEAF_PIECES / self.config.node_buffer as u64).max(2);
+    fn split_leaf(&mut self, span: &Span, run: &Run, pieces: u64) {
+        let piece = run.unpacked_bytes() / pieces;
         let entries = run.entries();
-        let (mut starts, mut filled) = (vec![0], 0);
+        let (mut starts, mut before) = (vec![0], 0);
         for (index, entry) in entries.iter().enumerate() {
             let size = u64::from(entry.summary.unpacked);
-            if filled > 0 && (filled >= piece || size >= piece) {
+            if index > 0 && before + size / 2 >= piece * starts.len() as u64 {
                 starts.push(index);
-                filled = 0;
             }
-            filled += size;
+            before += size;
         }
         let index = self.find(0, &span.from);
+        let whole = self.levels[0][index].span.clone();
         self.split(0, index, starts[1..].iter().map(|&start| entries[start].from.clone()).collect());
         starts.push(entries.len());
         for (leaf, ends) in self.levels[0][index..].iter_mut().zip(starts.windows(2)) {
             leaf.fragments.push(Fragment { run: Run::new(entries[ends[0]..ends[1]].into()), exact: true });
         }
+        self.review(0, &whole);
         self.split_ancestors(&span.from);
     }
 

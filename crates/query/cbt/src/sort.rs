@@ -3,7 +3,7 @@
 //! Each round skips the prefix that its keys share and caches their next seven bytes. A digit is made of only those
 //! bits in which the words differ, so text with a small alphabet takes few passes.
 
-use crate::key::Padded;
+use crate::key::{Padded, SLACK};
 
 /// A record of the buffer: where its key is, and the part of the key that is being sorted on.
 #[derive(Clone, Copy, Default)]
@@ -36,41 +36,93 @@ const CACHED: usize = 7;
 /// Up to this many slots are sorted by insertion.
 const FEW: usize = 24;
 
-const MAX_DIGIT_BITS: u32 = 11;
+const MAX_DIGIT_BITS: u32 = 12;
 
 /// Keys that take more rounds than this to tell apart are compared instead, which bounds the stack.
 const MAX_ROUNDS: usize = 32;
 
-/// Sorts `slots` by their keys in `bytes`. `spare` is as long as `slots`.
-pub(crate) fn sort(bytes: &[u8], slots: &mut [Slot], spare: &mut [Slot]) {
-    if !slots.is_sorted_by_key(|slot| slot.key(bytes).get()) {
-        sort_from(bytes, slots, spare, 0, MAX_ROUNDS);
+/// About as many records as stay in the cache between being sorted and being written.
+const BATCH: usize = 256;
+
+/// Sorts `slots` by their keys in `bytes`, with the help of as many `spare` ones. [`SLACK`] follows the last record.
+///
+/// It hands them to `write` in order as it goes, while their records are in the cache. Equal keys are in one batch.
+pub(crate) fn sort<E>(
+    bytes: &[u8],
+    slots: &mut [Slot],
+    spare: &mut [Slot],
+    mut write: impl FnMut(&[Slot]) -> Result<(), E>,
+) -> Result<(), E> {
+    if slots.is_sorted_by_key(|slot| slot.key(bytes).get()) {
+        return write(slots);
+    }
+    let depth = sort_by_next_word(bytes, slots, spare, 0);
+    let mut rest = slots;
+    while let Some(&Slot { word, .. }) = rest.get(rest.len().min(BATCH).wrapping_sub(1)) {
+        let start = rest.len().min(BATCH);
+        let (batch, later) =
+            rest.split_at_mut(start + rest[start..].iter().take_while(|slot| slot.word == word).count());
+        fetch(bytes, batch);
+        break_ties(bytes, batch, spare, depth, MAX_ROUNDS);
+        write(batch)?;
+        rest = later;
+    }
+    Ok(())
+}
+
+/// Brings records into the cache. With no branch on what is read, the processor overlaps dozens of the misses.
+fn fetch(bytes: &[u8], slots: &[Slot]) {
+    let touch = |slot: &Slot| {
+        let (at, reach) = (slot.at as usize, slot.key_len as usize + SLACK);
+        bytes[at] ^ bytes[at + reach / 2] ^ bytes[at + reach]
+    };
+    std::hint::black_box(slots.iter().map(touch).fold(0, |all, touched| all ^ touched));
+}
+
+/// Sorts each stretch of slots whose words are equal and whose keys go on, from `depth`.
+fn break_ties(bytes: &[u8], slots: &mut [Slot], spare: &mut [Slot], depth: usize, rounds: usize) {
+    for tied in slots.chunk_by_mut(|one, other| one.word == other.word) {
+        if tied.len() == 1 || (tied[0].word & 0xff) as usize <= CACHED {
+            continue;
+        }
+        if tied.len() == 2 || rounds == 0 {
+            tied.sort_unstable_by_key(|slot| slot.key_from(bytes, depth).get());
+        } else {
+            let depth = sort_by_next_word(bytes, tied, spare, depth);
+            break_ties(bytes, tied, spare, depth, rounds - 1);
+        }
     }
 }
 
-/// Sorts keys that agree in their first `depth` bytes.
-fn sort_from(bytes: &[u8], slots: &mut [Slot], spare: &mut [Slot], mut depth: usize, rounds: usize) {
-    if slots.len() <= 2 || rounds == 0 {
-        return slots.sort_unstable_by_key(|slot| slot.key_from(bytes, depth).get());
-    }
-    let mut prefix = slots[0].key_from(bytes, depth);
-    for slot in &slots[1..] {
-        prefix.len = prefix.shared_with(slot.key_from(bytes, depth));
-        if prefix.len == 0 {
-            break;
-        }
-    }
-    depth += prefix.len;
-    for slot in slots.iter_mut() {
-        let rest = slot.key_from(bytes, depth);
-        slot.word = rest.word(CACHED) | rest.len.min(CACHED + 1) as u64;
+/// Sorts keys that agree up to `depth` by the first word in which they do not, and returns where that word ends.
+fn sort_by_next_word(bytes: &[u8], slots: &mut [Slot], spare: &mut [Slot], depth: usize) -> usize {
+    let shared_prefix = |slots: &[Slot], step: usize| {
+        let first = slots[0].key_from(bytes, depth);
+        let shares = slots.iter().step_by(step).map(|slot| first.shared_with(slot.key_from(bytes, depth)));
+        Padded { len: shares.min().unwrap_or(0), ..first }
+    };
+    // A sample nearly always finds the prefix, which saves a pass over the keys.
+    let mut prefix = shared_prefix(slots, slots.len().div_ceil(32));
+    while !cache_words(bytes, slots, depth, prefix) {
+        prefix = shared_prefix(slots, 1);
     }
     sort_words(slots, spare);
-    for tied in slots.chunk_by_mut(|one, other| one.word == other.word) {
-        if tied.len() > 1 && (tied[0].word & 0xff) as usize > CACHED {
-            sort_from(bytes, tied, spare, depth + CACHED, rounds - 1);
+    depth + prefix.len + CACHED
+}
+
+/// Caches the word after `prefix`, unless some key does not have that prefix at `depth`.
+fn cache_words(bytes: &[u8], slots: &mut [Slot], depth: usize, prefix: Padded<'_>) -> bool {
+    let (short, expected) = (prefix.len <= CACHED, prefix.word(CACHED));
+    for slot in slots {
+        let rest = slot.key_from(bytes, depth);
+        let agrees = if short { rest.word(prefix.len) == expected } else { prefix.shared_with(rest) == prefix.len };
+        if !agrees || rest.len < prefix.len {
+            return false;
         }
+        let rest = rest.skip(prefix.len);
+        slot.word = rest.word(CACHED) | rest.len.min(CACHED + 1) as u64;
     }
+    true
 }
 
 /// The highest bits in which some words differ, gathered from up to three of their bytes.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use crate::host::lock;
 use crate::key::Span;
 use crate::node::Goal;
+use crate::sample::is_mostly_repeats;
 use crate::shape::{Job, Shape};
 use crate::writer::Partitioner;
 use crate::{Config, Cursor, Error, Executor, Inserter, Merge, Run, Snapshot, Store};
@@ -141,7 +142,9 @@ impl Tree {
             if let Some(job) = state.shape.next_job() {
                 let mut claim = Claim { tree: self, generation: state.generation, job, output: None };
                 drop(state);
-                claim.output = Some(self.merge_node(&claim.job)?);
+                if !claim.job.optional || is_mostly_repeats(&claim.job.input)? {
+                    claim.output = Some(self.merge_node(&claim.job)?);
+                }
                 drop(claim);
                 state = self.state();
             } else if must_wait(&state.shape) {

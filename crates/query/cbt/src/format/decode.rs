@@ -83,18 +83,20 @@ impl Decoder {
         Padded { bytes: &self.bytes[self.next[2]..], len }
     }
 
-    /// Moves to the next record, and returns how much of its key it shares with the one before it in the block.
+    /// Moves to the next record. First it shows `look` the key before, how much of that stays, and what follows it.
     #[inline(always)]
-    pub(crate) fn step(&mut self) -> usize {
+    pub(crate) fn step<T>(&mut self, look: impl FnOnce(Padded<'_>, usize, Padded<'_>) -> T) -> T {
         let bytes = self.bytes.as_slice();
         let [shared_at, lengths_at, suffix_at, value_at] = &mut self.next;
         let shared = varint::read(bytes, shared_at);
         let suffix_len = varint::read(bytes, lengths_at) - shared;
         self.value_len = varint::read(bytes, lengths_at);
-        self.key.replace_from(shared, Padded { bytes: &bytes[*suffix_at..], len: suffix_len });
+        let suffix = Padded { bytes: &bytes[*suffix_at..], len: suffix_len };
+        let seen = look(self.key.padded(), shared, suffix);
+        self.key.replace_from(shared, suffix);
         *suffix_at += suffix_len;
         *value_at += self.value_len;
-        shared
+        seen
     }
 
     #[inline]

@@ -45,7 +45,7 @@ impl Encoder {
     }
 
     /// Adds a record whose key has exactly `shared` bytes in common with the key before it in this block.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, shared: usize, key: Padded<'_>, value: Padded<'_>) {
         if shared | key.len | value.len < 0x80 {
             self.shared.push(shared as u8);

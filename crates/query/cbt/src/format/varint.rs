@@ -14,23 +14,20 @@ pub(crate) fn push(out: &mut Vec<u8>, mut number: usize) {
 }
 
 /// Reads a number that [`push`] wrote, or that [`take`] has accepted.
-#[inline]
+#[inline(always)]
 pub(crate) fn read(bytes: &[u8], at: &mut usize) -> usize {
-    let first = bytes[*at];
-    *at += 1;
-    if first < 0x80 {
-        return first.into();
-    }
-    let mut number = usize::from(first & 0x7f);
-    for shift in [7, 14, 21] {
-        let byte = bytes[*at];
-        *at += 1;
-        number |= usize::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            break;
-        }
-    }
+    let (number, len) = match bytes[*at] {
+        byte @ ..0x80 => (byte.into(), 1),
+        _ => read_long(&bytes[*at..]),
+    };
+    *at += len;
     number
+}
+
+#[cold]
+fn read_long(bytes: &[u8]) -> (usize, usize) {
+    let len = 1 + bytes.iter().take_while(|&&byte| byte >= 0x80).count();
+    (bytes[..len].iter().rev().fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f)), len)
 }
 
 /// Takes a number off the front of bytes that nobody vouches for.
