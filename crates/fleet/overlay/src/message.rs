@@ -74,6 +74,8 @@ pub(crate) struct Routed {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Cargo {
     Join,
+    /// The node that gets this makes itself known.
+    Seek,
     Create,
     /// `presumed_root` is the root that the publisher has cached. Any other root makes itself known.
     Publish {

@@ -69,10 +69,14 @@ impl Overlay {
         self.mend();
     }
 
-    /// Reports that another node found `peer` silent. It is dropped, unless it has just been heard here.
-    pub fn suspect(&mut self, peer: Peer) {
-        self.ring.suspect(peer);
-        self.mend();
+    /// Reports that another node found `peer` silent, and says whether that is believed: it is not if the peer has
+    /// just been heard here. There is no [`Event::Lost`], which is for what this node finds itself.
+    pub fn suspect(&mut self, peer: Peer) -> bool {
+        let is_believed = self.ring.suspect(peer);
+        if let Some(peer) = self.ring.pop_departed() {
+            self.part_with(peer);
+        }
+        is_believed
     }
 
     /// The next node on each side of the ring.
@@ -117,7 +121,8 @@ impl Overlay {
     pub fn publish(&mut self, topic: Id, payload: Bytes) {
         self.publications += 1;
         let publication = Publication { stamp: xxh3_64(&wire::encode(&(self.me, self.publications))), payload };
-        let root = self.scribe.cached_root(topic);
+        // A contact with the root's id may be a later run of it, at another address.
+        let root = self.scribe.cached_root(topic).map(|root| self.ring.contact(root.id).unwrap_or(root));
         let cargo = Cargo::Publish { publication, presumed_root: root.map(|root| root.id) };
         let routed = Routed { key: topic, origin: self.me, hops: 0, cargo };
         match root {
@@ -210,6 +215,7 @@ impl Overlay {
     fn deliver(&mut self, Routed { key, origin, hops, cargo }: Routed) {
         match cargo {
             Cargo::Join => {}
+            Cargo::Seek => self.out.send(origin.address, Body::Peers { peers: Vec::new() }),
             Cargo::Payload(payload) => self.out.tell(Event::Delivered { key, origin, hops, payload }),
             Cargo::Create => {
                 self.scribe.create(key, &self.ring, &mut self.out);
@@ -235,15 +241,19 @@ impl Overlay {
     /// Brings the trees into line with changes to the ring.
     fn mend(&mut self) {
         while let Some(peer) = self.ring.pop_departed() {
-            if self.ring.contact(peer.id).is_none() {
-                self.seeds.lost(peer);
-            }
-            self.scribe.lost(peer, &self.ring, &mut self.out);
+            self.part_with(peer);
             self.out.tell(Event::Lost(peer));
         }
         if self.ring.take_new_leaf() {
             self.scribe.yield_roots(&self.ring, &mut self.out);
         }
+    }
+
+    fn part_with(&mut self, peer: Peer) {
+        if self.ring.contact(peer.id).is_none() {
+            self.seeds.lost(peer);
+        }
+        self.scribe.lost(peer, &self.ring, &mut self.out);
     }
 
     /// When [`handle_timeout`](Self::handle_timeout) is next due.
@@ -253,6 +263,9 @@ impl Overlay {
 
     pub fn handle_timeout(&mut self, now: Instant) {
         let Some(tick) = self.ticker.tick(now) else { return };
+        for key in self.ring.sought() {
+            self.forward(Routed { key, origin: self.me, hops: 0, cargo: Cargo::Seek });
+        }
         self.ring.tick(now, tick, &self.scribe.relatives(), &mut self.out);
         self.mend();
         self.scribe.tick(tick, &mut self.out);

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ const EXCHANGE_EVERY: u64 = 20;
 const SURVEY_EVERY: u64 = 60;
 /// Strangers whose round trip is measured after each survey, in case they are nearer than those held.
 const SAMPLES: u32 = 2;
+/// Ticks within which all who watch a dead node have found it silent.
+const MOURNING: u32 = 8;
 /// The most peers read from one message: a leaf set and a row.
 const MAX_HEARSAY: usize = 2 * SIDE + 16;
 
@@ -36,7 +38,11 @@ pub(crate) struct Pastry {
     /// Since the last tick.
     leaves_changed: bool,
     has_new_leaf: bool,
+    /// The row of the routing table to fill next. The rows are gone through each time the leaf set comes to rest.
+    next_row: u32,
     departed: Vec<Peer>,
+    /// Peers that have just fallen silent, with the ticks for which others may not know it yet.
+    mourned: BTreeMap<Id, u32>,
 }
 
 impl Pastry {
@@ -51,7 +57,9 @@ impl Pastry {
             samples_left: SAMPLES,
             leaves_changed: false,
             has_new_leaf: false,
+            next_row: 0,
             departed: Vec::new(),
+            mourned: BTreeMap::new(),
         }
     }
 
@@ -86,7 +94,7 @@ impl Pastry {
     }
 
     /// Makes `peer` a contact. False if it is this node, or a later run of it is known.
-    pub(crate) fn admit(&mut self, peer: Peer) -> bool {
+    fn admit(&mut self, peer: Peer) -> bool {
         match self.contacts.peer(peer.id) {
             Some(known) if known.incarnation >= peer.incarnation => return known.incarnation == peer.incarnation,
             Some(earlier) => self.remove(earlier),
@@ -108,6 +116,14 @@ impl Pastry {
         if self.admit(peer) && !known && !self.leaves.contains(peer.id) && !self.table.contains(peer.id) {
             self.contacts.remove(peer.id);
         }
+    }
+
+    /// The contact for a peer that another node recommends, unless it has just fallen silent. It may be a later run.
+    pub(crate) fn take_on_trust(&mut self, peer: Peer) -> Option<Peer> {
+        if !self.mourned.contains_key(&peer.id) {
+            self.admit(peer);
+        }
+        self.contact(peer.id)
     }
 
     /// Notes a message from `peer`, and says whether to read it.
@@ -134,10 +150,15 @@ impl Pastry {
     }
 
     /// Takes another node's word that `peer` is silent, unless it has just been heard here.
-    pub(crate) fn suspect(&mut self, peer: Peer) {
-        if self.contacts.peer(peer.id) == Some(peer) && !self.contacts.is_fresh(peer.id) {
+    pub(crate) fn suspect(&mut self, peer: Peer) -> bool {
+        if self.contacts.peer(peer.id) == Some(peer) {
+            if self.contacts.is_fresh(peer.id) {
+                return false;
+            }
             self.remove(peer);
         }
+        self.mourned.insert(peer.id, MOURNING);
+        true
     }
 
     fn remove(&mut self, peer: Peer) {
@@ -149,6 +170,7 @@ impl Pastry {
             self.leaves.offer(contact.peer.id);
             self.table.offer(contact.peer.id, contact.round_trip);
         }
+        self.mourned.insert(peer.id, MOURNING);
         self.departed.push(peer);
     }
 
@@ -199,9 +221,23 @@ impl Pastry {
         out.send(with.address, Body::Exchange { peers: self.peers_for(with.id) });
     }
 
+    /// Keys to look up, since the nodes nearest to them would suit the next row of the routing table.
+    pub(crate) fn sought(&mut self) -> Vec<Id> {
+        if self.leaves_changed {
+            return Vec::new();
+        }
+        let keys: Vec<Id> = self.table.ideals(self.next_row).filter(|&key| !self.leaves.covers(key)).collect();
+        self.next_row += u32::from(!keys.is_empty());
+        keys
+    }
+
     /// Checks on the leaves and on `watched`, and keeps the tables in repair.
     pub(crate) fn tick(&mut self, now: Instant, tick: u64, watched: &BTreeSet<Id>, out: &mut Outbox) {
         self.greeted.clear();
+        self.mourned.retain(|_, ticks| {
+            *ticks -= 1;
+            *ticks > 0
+        });
         let interest = |id| {
             if self.leaves.contains(id) || watched.contains(&id) {
                 Interest::Watch
@@ -218,6 +254,7 @@ impl Pastry {
         let mut partners = BTreeSet::new();
         if mem::take(&mut self.leaves_changed) {
             partners.extend(self.leaves.adjacent());
+            self.next_row = 0;
         }
         if tick.is_multiple_of(EXCHANGE_EVERY) {
             partners.extend(in_turn(self.leaves.iter(), tick / EXCHANGE_EVERY));

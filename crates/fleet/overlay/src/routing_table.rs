@@ -3,6 +3,9 @@ use std::time::Duration;
 
 use crate::Id;
 
+/// Round trips that differ by less count as equal.
+const NOTICEABLE: Duration = Duration::from_millis(5);
+
 /// For each length of prefix shared with this node, and each next digit, one node. About 15 log₁₆ N entries.
 #[derive(Debug)]
 pub(crate) struct RoutingTable {
@@ -17,11 +20,13 @@ struct Entry {
 }
 
 impl Entry {
-    /// Lower is better. Round trips compare by powers of two of a millisecond, so jitter changes nothing. Among equals
-    /// each node prefers the id most like its own, or else all would pick the same few and load them.
-    fn cost(&self, me: Id) -> (u32, u128) {
-        let delay = self.round_trip.map_or(u32::MAX, |time| time.as_millis().max(1).ilog2());
-        (delay, self.id.0 ^ me.0)
+    /// A node that is known to be much quicker wins. Otherwise each node prefers the id most like its own, or all would
+    /// pick the same few, which would then have to hand down most of their children in every tree.
+    fn beats(&self, other: &Self, me: Id) -> bool {
+        match self.round_trip.zip(other.round_trip) {
+            Some((mine, theirs)) if mine.abs_diff(theirs) > mine.min(theirs).max(NOTICEABLE) => mine < theirs,
+            _ => self.id.0 ^ me.0 < other.id.0 ^ me.0,
+        }
     }
 }
 
@@ -46,7 +51,7 @@ impl RoutingTable {
 
     pub(crate) fn offer(&mut self, id: Id, round_trip: Option<Duration>) {
         let (slot, offered) = (self.slot(id), Entry { id, round_trip });
-        if self.slots.get(&slot).is_none_or(|held| held.id == id || offered.cost(self.me) < held.cost(self.me)) {
+        if self.slots.get(&slot).is_none_or(|held| held.id == id || offered.beats(held, self.me)) {
             self.slots.insert(slot, offered);
         }
     }
@@ -55,6 +60,15 @@ impl RoutingTable {
         if self.contains(id) {
             self.slots.remove(&self.slot(id));
         }
+    }
+
+    /// For each slot of a row, the id that this node would like best.
+    pub(crate) fn ideals(&self, row: u32) -> impl Iterator<Item = Id> {
+        let shift = 124u32.checked_sub(4 * row);
+        shift
+            .into_iter()
+            .flat_map(|shift| (1..16).map(move |flip| flip << shift))
+            .map(|flip: u128| Id(self.me.0 ^ flip))
     }
 
     /// The entries that would fill the same row of `other`'s table.

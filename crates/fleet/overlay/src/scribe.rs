@@ -10,8 +10,6 @@ const MAX_TREES: usize = 1 << 14;
 const MAX_CACHED_ROOTS: usize = 1 << 10;
 /// Ticks for which a created topic waits for its first subscriber.
 const LINGER: u32 = 4;
-/// Ticks between repeats of a subscription that has had no answer.
-const RESUBSCRIBE_EVERY: u64 = 2;
 /// Ticks between renewals, which mend an edge that only one of its ends believes in.
 const RENEW_EVERY: u64 = 10;
 
@@ -131,12 +129,13 @@ impl Scribe {
                 None => out.send_tree(from, TreeMessage::Unsubscribe(edge)),
             },
             TreeMessage::HandedDown { edge, to } => {
-                if self.parent_on(edge, from).is_some() && to.id.is_nearer(edge.topic, self.me) {
-                    ring.admit(to);
-                    // The contact, since that may be a later run than the sender knows of.
-                    if let Some(parent) = ring.contact(to.id) {
-                        self.attach(edge.topic, Some(parent), out);
-                    }
+                let Some(parent) = self.parent_on(edge, from) else { return };
+                // If the heir will not do, the sender is asked again at the next tick.
+                parent.has_adopted = false;
+                if to.id.is_nearer(edge.topic, self.me)
+                    && let Some(heir) = ring.take_on_trust(to)
+                {
+                    self.attach(edge.topic, Some(heir), out);
                 }
             }
             TreeMessage::Multicast { topic, publication } => self.multicast(topic, publication, out),
@@ -193,7 +192,7 @@ impl Scribe {
         }
         let mut renewals = BTreeMap::new();
         for parent in self.trees.values().filter_map(|tree| tree.parent) {
-            if !parent.has_adopted && tick.is_multiple_of(RESUBSCRIBE_EVERY) {
+            if !parent.has_adopted {
                 out.send_tree(parent.peer, TreeMessage::Subscribe(parent.edge));
             } else if tick.is_multiple_of(RENEW_EVERY) {
                 renewals.entry(parent.peer.id).or_insert((parent.peer, Vec::new())).1.push(parent.edge);

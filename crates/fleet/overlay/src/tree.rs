@@ -37,7 +37,7 @@ struct Child {
     edge: Edge,
     lease: u32,
     /// Subscribers handed down to it.
-    handed: u64,
+    handed: usize,
 }
 
 impl Tree {
@@ -66,7 +66,7 @@ impl Tree {
         }
         self.children.insert(peer.id, Child { peer, edge, lease: CHILD_LEASE, handed: 0 });
         if self.children.len() > fan_in {
-            self.hand_down(out);
+            self.hand_down(fan_in, out);
         }
         if self.children.contains_key(&peer.id) {
             out.send_tree(peer, TreeMessage::Adopted(edge));
@@ -74,12 +74,15 @@ impl Tree {
         }
     }
 
-    fn hand_down(&mut self, out: &mut Outbox) {
+    /// Heirs are filled one at a time, nearest first. The far children, which are the next to be displaced, then have
+    /// little beneath them to push deeper.
+    fn hand_down(&mut self, fan_in: usize, out: &mut Outbox) {
         let farthest = self.children.keys().copied().max_by_key(|id| id.remoteness(self.topic));
+        let turn = |child: &&mut Child| (child.handed / fan_in, child.peer.id.remoteness(self.topic));
         if let Some(moved) = farthest.and_then(|id| self.children.remove(&id))
-            && let Some(heir) = self.children.values_mut().min_by_key(|child| child.handed)
+            && let Some(heir) = self.children.values_mut().min_by_key(turn)
         {
-            heir.handed += 1 + moved.handed;
+            heir.handed = heir.handed.saturating_add(moved.handed).saturating_add(1);
             out.send_tree(moved.peer, TreeMessage::HandedDown { edge: moved.edge, to: heir.peer });
         }
     }

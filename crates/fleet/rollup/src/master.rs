@@ -87,7 +87,7 @@ impl<P> Master<P> {
         }
         let is_due = mem::take(&mut self.is_due);
         if is_due || self.attempts > 0 {
-            self.give_up_on(&(&self.wanted - promised), scope);
+            self.give_up_on(&(&self.wanted - promised), reach, scope);
         }
         let unasked = &self.wanted - promised;
         if unasked.is_empty() {
@@ -128,9 +128,10 @@ impl<P> Master<P> {
     }
 
     /// Stops wanting those of `unasked` that there is no hope of.
-    fn give_up_on(&mut self, unasked: &Coverage, scope: &Scope<P>) {
+    fn give_up_on(&mut self, unasked: &Coverage, reach: &Coverage, scope: &Scope<P>) {
         let is_over = self.attempts >= MAX_ATTEMPTS || self.stalled >= PATIENCE;
-        let hopeless = self.seats(unasked).filter(|(_, seat)| is_over || scope.context.roster.is_silent(seat));
+        let is_gone = |place, seat| !reach.contains(place) && scope.context.roster.is_silent(seat);
+        let hopeless = self.seats(unasked).filter(|&(place, seat)| is_over || is_gone(place, seat));
         let hopeless = hopeless.map(|(place, _)| place).collect();
         self.wanted -= &hopeless;
     }

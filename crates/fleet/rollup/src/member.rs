@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::mem;
 use std::net::SocketAddr;
 
 use bytes::Bytes;
@@ -55,6 +56,8 @@ pub struct Member<P> {
     context: Context<P>,
     gossip: Gossip,
     queries: Queries<P>,
+    /// Whether the leaf set or the routing table may have a gap, which the roster can fill best.
+    has_vacancy: bool,
 }
 
 impl<P> Member<P> {
@@ -71,7 +74,8 @@ impl<P> Member<P> {
         let host = Host { name, id, address, version, labels, state: State::Up };
         let roster = Roster::new(host, incarnation, forget_after);
         let context = Context { overlay, roster, actions: VecDeque::new(), loopback: VecDeque::new(), last_serial: 0 };
-        Ok(Self { now, ticker: Ticker::new(now), context, gossip: Gossip::default(), queries: Queries::new() })
+        let (ticker, gossip) = (Ticker::new(now), Gossip::default());
+        Ok(Self { now, ticker, context, gossip, queries: Queries::new(), has_vacancy: false })
     }
 
     /// Replaces the addresses to join, as when their names resolve differently.
@@ -170,6 +174,10 @@ impl<P> Member<P> {
 
     /// Does one piece of the work that events have left, and says whether there was any.
     fn advance(&mut self) -> bool {
+        if mem::take(&mut self.has_vacancy) {
+            self.context.roster.up().for_each(|peer| self.context.overlay.introduce(peer));
+            return true;
+        }
         if let Some((header, answer)) = self.context.loopback.pop_front() {
             self.queries.receive(header, answer, &mut self.context);
             return true;
@@ -198,9 +206,7 @@ impl<P> Member<P> {
                 if context.roster.silence(self.now, peer).is_some() {
                     self.gossip.spread(peer.id);
                 }
-                // The roster has the best successors to its places in the leaf set and the routing table.
-                context.roster.up().for_each(|peer| context.overlay.introduce(peer));
-                self.queries.lost(peer, context);
+                self.part_with(peer);
             }
             Event::Delivered { .. } => {}
         }
@@ -210,12 +216,19 @@ impl<P> Member<P> {
     /// Brings the ring and the queries into line with news of a host, and passes it on.
     fn follow(&mut self, Change { gone, peer, state }: Change) {
         self.gossip.spread(peer.id);
-        if let Some(gone) = gone {
-            self.context.overlay.suspect(gone);
-            self.queries.lost(gone, &mut self.context);
+        // A host that was cut off comes back calling everyone silent, which must not disturb the queries under way.
+        if let Some(gone) = gone
+            && self.context.overlay.suspect(gone)
+        {
+            self.part_with(gone);
         }
         if state == State::Up {
             self.context.overlay.introduce(peer);
         }
+    }
+
+    fn part_with(&mut self, peer: Peer) {
+        self.has_vacancy = true;
+        self.queries.lost(peer, &mut self.context);
     }
 }
