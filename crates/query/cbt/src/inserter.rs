@@ -22,6 +22,7 @@ pub struct Inserter {
 
 /// The second buffer of an inserter that has an executor. Whoever locks it full spills it.
 struct Handoff {
+    tree: Tree,
     buffer: Mutex<RootBuffer>,
     queued: AtomicBool,
 }
@@ -30,7 +31,11 @@ impl Inserter {
     pub(crate) fn new(tree: Tree, executor: Option<Arc<dyn Executor>>) -> Self {
         // One of two buffers may be growing, at a quarter more than its size, while the other spills.
         let limit = if executor.is_some() { tree.config().root_buffer / 9 * 4 } else { tree.config().root_buffer };
-        let handoff = || Handoff { buffer: Mutex::new(RootBuffer::new(limit)), queued: AtomicBool::new(false) };
+        let handoff = || Handoff {
+            tree: tree.clone(),
+            buffer: Mutex::new(RootBuffer::new(limit)),
+            queued: AtomicBool::new(false),
+        };
         let helper = executor.map(|executor| (executor, Arc::new(handoff())));
         Self { tree, buffer: RootBuffer::new(limit), limit, helper }
     }
@@ -55,7 +60,7 @@ impl Inserter {
                 std::mem::swap(&mut *other, &mut self.buffer);
                 drop(other);
                 if !handoff.queued.swap(true, Relaxed) {
-                    executor.spawn(task(self.tree.clone(), handoff));
+                    executor.spawn(task(handoff));
                 }
             }
         }
@@ -78,14 +83,15 @@ impl Inserter {
     }
 }
 
-fn task(tree: Tree, handoff: &Arc<Handoff>) -> Box<dyn FnOnce() + Send> {
+/// A task that waits keeps nothing alive.
+fn task(handoff: &Arc<Handoff>) -> Box<dyn FnOnce() + Send> {
     let handoff = Arc::downgrade(handoff);
     Box::new(move || {
         if let Some(handoff) = handoff.upgrade() {
             let mut buffer = lock(&handoff.buffer);
             handoff.queued.store(false, Relaxed);
             // What fails here stays undone, so the inserter meets the error when it does the work itself.
-            let _ = spill(&tree, &mut buffer);
+            let _ = spill(&handoff.tree, &mut buffer);
         }
     })
 }

@@ -16,6 +16,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod chain;
 mod code;
 mod config;
 mod cursor;

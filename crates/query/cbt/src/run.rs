@@ -7,7 +7,7 @@ use crate::config::INPUT_OVERHEAD;
 use crate::cursor::Segment;
 use crate::format::Summary;
 use crate::key::{Key, Span};
-use crate::{Block, Cursor};
+use crate::{Block, Cursor, Error};
 
 /// Immutable records with unique keys in ascending order, in compressed blocks of a [`Store`](crate::Store).
 ///
@@ -76,6 +76,21 @@ impl Run {
     /// Reads the records whose keys are at least `key`. Finding the first unpacks at most two blocks.
     pub fn cursor_from(&self, key: &[u8]) -> Cursor {
         Cursor::new(vec![Arc::new(Segment::whole([self.clone()]))], key, None)
+    }
+
+    /// The least key, at the cost of unpacking a block.
+    pub fn first_key(&self) -> Result<Option<Vec<u8>>, Error> {
+        Ok(self.cursor().next()?.map(|(key, _)| key.to_vec()))
+    }
+
+    /// The greatest key, at the cost of reading through a block.
+    pub fn last_key(&self) -> Result<Option<Vec<u8>>, Error> {
+        let Some(entry) = self.entries.last() else { return Ok(None) };
+        let mut cursor = self.cursor_from(&entry.from);
+        for _ in 1..entry.summary.records {
+            cursor.next()?;
+        }
+        Ok(cursor.next()?.map(|(key, _)| key.to_vec()))
     }
 
     pub(crate) fn entries(&self) -> &[Entry] {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use crate::chain::chain;
 use crate::host::lock;
 use crate::key::Span;
 use crate::node::Goal;
@@ -65,13 +66,9 @@ impl Tree {
     ///
     /// This merges any number of runs in bounded memory. If it fails, the run is not added.
     pub fn insert_run(&self, run: &Run) -> Result<(), Error> {
-        let (Some(first), Some(last)) = (run.entries().first(), run.entries().last()) else { return Ok(()) };
+        let Some(first) = run.entries().first() else { return Ok(()) };
         self.empty_full_nodes()?;
-        let mut until = Vec::new();
-        let mut cursor = run.cursor_from(&last.from);
-        while let Some((key, _)) = cursor.next()? {
-            key.clone_into(&mut until);
-        }
+        let mut until = run.last_key()?.unwrap_or_default();
         until.push(0);
         self.add(&[(Span { from: first.from.clone(), until: Some(until.into()) }, run.clone())]);
         Ok(())
@@ -156,10 +153,8 @@ impl Tree {
     }
 
     fn merge_node(&self, job: &Job) -> Result<Vec<(Span, Run)>, Error> {
-        if let ([only], [span]) = (job.input.fragments.as_slice(), job.outputs.as_slice())
-            && only.exact
-        {
-            return Ok(vec![(span.clone(), only.run.clone())]);
+        if let Some(part) = chain(&job.input.fragments, &job.outputs, &self.0.config)? {
+            return Ok(vec![part]);
         }
         let mut out = Partitioner::new(&self.0.config, self.0.store.clone(), job.outputs.clone());
         let cursor = Cursor::new(vec![job.input.clone()], &[], Some(self.0.merge.clone()));

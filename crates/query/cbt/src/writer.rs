@@ -7,8 +7,8 @@ use crate::{Config, Error, Run, Store};
 
 /// The bound of a block that starts with `key`: just enough of it to exceed the key before, with which it has `shared`
 /// bytes in common. Before a run's first key there is none, and any prefix will do.
-fn lower_bound(key: &[u8], shared: Option<usize>) -> Key {
-    key[..key.len().min(shared.map_or(64, |shared| shared + 1))].into()
+pub(crate) fn lower_bound(key: &[u8], shared: Option<usize>) -> Key {
+    key[..key.len().min(shared.map_or(256, |shared| shared + 1))].into()
 }
 
 /// Cuts records into blocks and stores them. The caller vouches for their order.

@@ -40,7 +40,7 @@ impl Codec {
         match self {
             Self::None => 0,
             Self::Snappy => 36 << 10,
-            Self::Zstd(..=1) => (24 << 10) + 6 * block_size,
+            Self::Zstd(..=1) => (28 << 10) + 6 * block_size,
             Self::Zstd(_) => (256 << 10) + 48 * block_size,
         }
     }
@@ -133,5 +133,24 @@ impl Unpacker {
             _ => return Err(Error::Damaged("its codec is unknown")),
         };
         if len == Some(column.len()) { Ok(()) } else { Err(Error::Damaged("a column does not decompress")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tables_of_zstd_are_within_their_stated_bounds() {
+        for (level, size) in
+            [1, 2, 3, 9, 19].into_iter().flat_map(|level| [128, 2 << 10, 16 << 10, 256 << 10].map(|size| (level, size)))
+        {
+            let (codec, mut column) = (Codec::Zstd(level), vec![7; size]);
+            let (mut packer, mut unpacker) = (Packer::new(codec), Unpacker::default());
+            unpacker.unpack(ZSTD, packer.pack(&column).unwrap().unwrap(), &mut column).unwrap();
+            let (packing, unpacking) = (packer.zstd.unwrap().sizeof(), unpacker.zstd.unwrap().sizeof());
+            assert!(packing <= codec.packing_memory(size), "{packing} at level {level} for {size}");
+            assert!(unpacking <= codec.unpacking_memory(), "{unpacking}");
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::host::lock;
 use crate::{Disk, Error, Memory};
 
 /// What it costs to keep track of a block, here and in a run's index, with the allocator's headers.
-const BOOKKEEPING: usize = 256;
+const BOOKKEEPING: usize = 288;
 
 /// A block no longer than its own bookkeeping gains nothing from pages or from the disk.
 const SMALL: usize = BOOKKEEPING;
@@ -28,7 +28,7 @@ const MAX_BLOCK: usize = 1 << 30;
 /// The home of the blocks of any number of trees and runs. A process needs one; clones share it.
 ///
 /// It takes memory in slabs of 256 KiB, cut into pages of 512 bytes, so what [`Memory`] is told is what the
-/// allocator was asked for. Each block also costs about 256 bytes of bookkeeping, which never leaves memory, and
+/// allocator was asked for. Each block also costs about 300 bytes of bookkeeping, which never leaves memory, and
 /// nor does a block shorter than that. A store that has a disk may run up to 256 KiB of these ahead of its grants.
 ///
 /// ```

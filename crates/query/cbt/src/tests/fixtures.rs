@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{Codec, Config, Cursor, Disk, Error, Memory, Merge, Run, RunWriter, Store};
+use crate::{Codec, Config, Cursor, Disk, Error, Memory, Merge, Run, RunWriter, Store, Tree};
 
 pub(super) type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -114,7 +114,8 @@ pub(super) struct Host {
     pub used: AtomicUsize,
     pub file: Mutex<Vec<u8>>,
     pub written: AtomicUsize,
-    pub broken: AtomicBool,
+    /// The number of reads and writes from now at which one fails.
+    fuse: AtomicUsize,
 }
 
 impl Host {
@@ -128,8 +129,14 @@ impl Host {
         assert_eq!((self.used.load(Relaxed), self.file.lock().unwrap().len()), (0, 0));
     }
 
+    /// Fails the read or write that is `operations` from now, or none for zero.
+    pub(super) fn fail_after(&self, operations: usize) {
+        self.fuse.store(operations, Relaxed);
+    }
+
     fn check(&self) -> io::Result<()> {
-        if self.broken.load(Relaxed) { Err(io::Error::other("unplugged")) } else { Ok(()) }
+        let left = self.fuse.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+        if left == Ok(1) { Err(io::Error::other("unplugged")) } else { Ok(()) }
     }
 }
 
@@ -165,4 +172,26 @@ impl Disk for Host {
         self.file.lock().unwrap().resize(len as usize, 0);
         Ok(())
     }
+}
+
+/// Small enough for thousands of records to make a tree of several levels.
+pub(super) const SMALL: Config = Config {
+    root_buffer: 8 << 10,
+    node_buffer: 8 << 10,
+    min_children: 2,
+    max_children: 4,
+    fan_in: 6,
+    block_size: 1024,
+    codec: Codec::Snappy,
+};
+
+/// The records at `places` of an endless random sequence of `distinct` keys, each with a count of one.
+pub(super) fn counts(places: std::ops::Range<u64>, distinct: u64) -> Records {
+    places.map(|place| (format!("/item/{:x}", scramble(scramble(place) % distinct)).into_bytes(), vec![1])).collect()
+}
+
+pub(super) fn insert(tree: &Tree, records: &[(Vec<u8>, Vec<u8>)]) {
+    let mut inserter = tree.inserter();
+    records.iter().for_each(|(key, value)| inserter.insert(key, value).unwrap());
+    inserter.flush().unwrap();
 }

@@ -73,6 +73,8 @@ pub(super) fn check_run(run: &Run) -> Records {
     let records = read(run.cursor());
     assert!(records.is_sorted_by(|one, next| one.0 < next.0));
     assert_eq!(records.len() as u64, run.len());
+    let ends = [records.first(), records.last()].map(|record| Ok(record.map(|(key, _)| key.clone())));
+    assert_eq!([run.first_key(), run.last_key()], ends);
     let mut first = 0;
     for entry in run.entries() {
         assert!(*entry.from <= *records[first].0 && (first == 0 || *records[first - 1].0 < *entry.from));

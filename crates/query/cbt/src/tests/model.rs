@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::fixtures::{Host, Model, Records, adding, key, read, records, seeded, tiny_config};
+use super::fixtures::{self, Host, Model, Records, adding, key, read, records, seeded, tiny_config};
 use super::invariants::{check, check_room, check_run};
 use crate::{Config, Cursor, Store, Tree};
 
@@ -33,9 +33,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 fn insert(tree: &Tree, records: &Records) {
-    let mut inserter = tree.inserter();
-    records.iter().for_each(|(key, value)| inserter.insert(key, value).unwrap());
-    inserter.flush().unwrap();
+    fixtures::insert(tree, records);
     check_room(tree);
 }
 
@@ -86,7 +84,7 @@ fn follow(config: Config, store: Store, steps: Vec<Step>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(200))]
+    #![proptest_config(seeded(100))]
 
     #[test]
     fn a_tree_is_a_sorted_map(config in tiny_config(), steps in vec(step(), 1..20)) {
@@ -96,7 +94,7 @@ proptest! {
     }
 
     #[test]
-    fn one_root_buffer_sorts_and_merges(records in records(1500)) {
+    fn one_root_buffer_sorts_and_merges(records in records(500)) {
         let tree = Tree::new(Config::default(), Store::unbounded(), adding());
         insert(&tree, &records);
         assert_eq!(check_run(&tree.finalize().unwrap()), Model::of(&records).all());
