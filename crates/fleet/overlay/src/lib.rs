@@ -6,6 +6,8 @@
 //! Internal to Headwater: this API may change in any release.
 
 mod clock;
+#[cfg(test)]
+mod golden;
 mod id;
 mod leaf_set;
 mod liveness;

@@ -11,7 +11,7 @@ const MAX_TERMS: u32 = 8;
 /// Ticks between renewals of a query's lease.
 const RENEW_EVERY: u64 = 4;
 /// The longest request. It leaves room in a message for the largest roster.
-const MAX_REQUEST_BYTES: usize = 1 << 20;
+pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// Why a round cannot be asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -175,3 +175,42 @@ impl<P> Collection<P> {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::Term;
+
+    fn child(n: u8) -> Peer {
+        Peer { id: Id(n.into()), address: ([192, 0, 2, n], 7946).into(), incarnation: 1 }
+    }
+
+    fn hosts<const N: usize>(places: [u32; N]) -> Coverage {
+        places.into_iter().collect()
+    }
+
+    #[test]
+    fn a_partial_counts_once_and_only_within_its_senders_share() {
+        let share = |n, hosts| (child(n).id, Pending { child: child(n), hosts, quiet: 0 });
+        let mut collection = Collection {
+            attempt: Attempt { term: Term::default(), number: 1 },
+            parent: None,
+            request: Bytes::new(),
+            own: None,
+            pending: [share(1, hosts([1, 2])), share(3, hosts([3, 4])), share(5, hosts([5, 6]))].into(),
+            partials: Vec::new(),
+            covered: Coverage::default(),
+            merging: None,
+            promised: Coverage::default(),
+        };
+        collection.receive(Peer { incarnation: 2, ..child(1) }, &hosts([1]), "from another run");
+        collection.receive(child(1), &hosts([1, 2]), "good");
+        collection.receive(child(1), &hosts([1, 2]), "a copy");
+        collection.receive(child(3), &hosts([2, 3]), "overlapping");
+        collection.note_promise(child(5), &hosts([5]));
+        collection.note_promise(child(5), &hosts([5, 6]));
+        collection.receive(child(5), &hosts([5, 6]), "with a host that was given back");
+        assert!(collection.is_ready_for_master());
+        assert_eq!(collection.into_partials(), (hosts([1, 2]), vec!["good"]));
+    }
+}

@@ -11,6 +11,8 @@ mod collection;
 mod config;
 mod context;
 mod coverage;
+#[cfg(test)]
+mod golden;
 mod gossip;
 mod master;
 mod member;

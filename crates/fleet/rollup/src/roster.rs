@@ -191,3 +191,83 @@ impl Roster {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    fn roster() -> Roster {
+        let Entry { name, address, version, labels, .. } = entry("me", 0, 5, None);
+        Roster::new(Host { id: Id::of(&name), name, address, version, labels, state: State::Up }, 5, HOUR)
+    }
+
+    fn entry(name: &str, denials: u64, incarnation: u64, silent_for: Option<Duration>) -> Entry {
+        let (address, epoch) = (([192, 0, 2, incarnation as u8], 7946).into(), Epoch { denials, incarnation });
+        Entry { name: name.into(), address, version: "1".into(), labels: BTreeMap::new(), epoch, silent_for }
+    }
+
+    #[test]
+    fn the_order_of_news_does_not_matter() {
+        let silent = Some(Duration::ZERO);
+        let history = [(0, 1, None), (0, 1, silent), (0, 2, None), (0, 2, silent), (1, 2, None)];
+        let history = history.map(|(denials, incarnation, silent_for)| entry("web", denials, incarnation, silent_for));
+        for (n, later) in history.iter().enumerate() {
+            for earlier in &history[..n] {
+                let [forward, backward] = [[earlier, later], [later, earlier]].map(|news| {
+                    let mut roster = roster();
+                    for entry in news {
+                        roster.merge(Instant::ZERO, entry.clone());
+                    }
+                    assert_eq!(roster.entry(Instant::ZERO, Id::of("web")).as_ref(), Some(later));
+                    *roster.digests()
+                });
+                assert_eq!(forward, backward);
+            }
+        }
+    }
+
+    #[test]
+    fn a_forgotten_host_leaves_no_trace_and_does_not_come_back() {
+        let mut roster = roster();
+        let alone = *roster.digests();
+        roster.merge(Instant::ZERO, entry("web", 0, 1, Some(HOUR / 2)));
+        assert_ne!(*roster.digests(), alone);
+        roster.forget(Instant::ZERO + HOUR / 2);
+        assert_eq!(roster.merge(Instant::ZERO + HOUR / 2, entry("web", 0, 1, Some(HOUR))), None);
+        assert_eq!((roster.hosts().count(), *roster.digests()), (1, alone));
+    }
+
+    #[test]
+    fn a_member_denies_all_but_a_later_run_that_is_up() {
+        let mut roster = roster();
+        let mut hear = |news| {
+            roster.merge(Instant::ZERO, news);
+            roster.entry(Instant::ZERO, Id::of("me")).unwrap()
+        };
+        assert_eq!(hear(entry("me", 0, 5, Some(Duration::ZERO))), entry("me", 1, 5, None));
+        assert_eq!(hear(entry("me", 3, 4, None)), entry("me", 4, 5, None));
+        assert_eq!(hear(entry("me", 9, 6, None)), entry("me", 4, 5, None));
+        assert_eq!(hear(entry("me", 9, 6, Some(HOUR))), entry("me", 10, 5, None));
+    }
+
+    #[test]
+    fn a_return_that_only_the_asker_knows_of_is_not_silence() {
+        let mut roster = roster();
+        roster.merge(Instant::ZERO, entry("web", 0, 1, Some(Duration::ZERO)));
+        let mut seat = roster.seats(|host| host.name == "web").remove(0);
+        assert!(roster.is_silent(&seat));
+        seat.epoch.incarnation += 1;
+        assert!(!roster.is_silent(&seat));
+    }
+
+    #[test]
+    fn entries_over_the_limits_are_ignored() {
+        let mut roster = roster();
+        let wordy = Entry { version: "1".repeat(5000), ..entry("web", 0, 1, None) };
+        for entry in [entry("", 0, 1, None), entry(&"n".repeat(256), 0, 1, None), wordy] {
+            assert_eq!(roster.merge(Instant::ZERO, entry), None);
+        }
+    }
+}
