@@ -25,7 +25,7 @@ pub enum BadMessage {
 ///
 /// If `T` is a type that postcard cannot represent.
 pub fn encode<T: Serialize>(value: &T) -> Bytes {
-    postcard::to_extend(value, vec![PROTOCOL_VERSION]).expect("postcard represents every type of the protocol").into()
+    postcard::to_stdvec(&(PROTOCOL_VERSION, value)).expect("postcard represents every type of the protocol").into()
 }
 
 /// Undoes [`encode`], refusing anything else.

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use headwater_overlay::{Instant, Message};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::agenda::Agenda;
 use crate::links::Terrain;
 use crate::{Effect, Links, Node};
+
+const FNV_PRIME: u64 = 0x100_0000_01b3;
 
 /// The virtual address of a network's node. Nodes are numbered from 0 in the order of their starting.
 pub fn address(node: usize) -> SocketAddr {
@@ -32,7 +33,7 @@ pub struct Sighting<E> {
 pub struct Traffic {
     pub messages: u64,
     pub bytes: u64,
-    /// A hash of every message's time and bytes. Runs that differ at all differ in this.
+    /// A hash of every message's length and time of arrival, in order, to compare runs by.
     pub history: u64,
 }
 
@@ -221,7 +222,7 @@ impl<N: Node> Network<N> {
                 self.traffic.messages += 1;
                 self.traffic.bytes += bytes.len() as u64;
                 let nanos = at.since(Instant::ZERO).as_nanos() as u64;
-                self.traffic.history = xxh3_64_with_seed(&bytes, self.traffic.history ^ nanos);
+                self.traffic.history = (self.traffic.history ^ nanos ^ self.traffic.bytes).wrapping_mul(FNV_PRIME);
                 if !self.loses(from, to) {
                     self.agenda.push(at, (to, Happening::Message(bytes)));
                 }

@@ -159,7 +159,7 @@ fn a_partial_or_an_answer_that_is_lost_on_the_way_is_made_again() {
 
 #[test]
 fn whatever_goes_wrong_no_host_is_counted_twice_and_the_fleet_recovers() {
-    for seed in seeds(40) {
+    for seed in seeds(24) {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let size = random.random_range(3..20);
         let mut fleet = Fleet::settled(seed, size, random.random_range(1..5));

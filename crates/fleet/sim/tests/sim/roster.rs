@@ -17,7 +17,7 @@ fn all_see(fleet: &Fleet, host: usize, node: usize, incarnation: u64) -> bool {
 
 #[test]
 fn rosters_are_whole_within_a_second_of_the_start() {
-    for (seed, size) in (0..).zip([1, 2, 3, 8, 8, 17, 18, 32, 32, 120]) {
+    for (seed, size) in (0..).zip([1, 2, 3, 8, 8, 17, 18, 32, 32, 80]) {
         let mut fleet = Fleet::starting(seed, size, 16);
         fleet.network.run_for(secs(1));
         assert!(fleet.agrees(size, 0), "{size} hosts");

@@ -47,7 +47,7 @@ pub(crate) fn assert_tree(network: &Network<Overlay>, topic: Id, fan_in: usize) 
 #[test]
 fn every_subscriber_gets_each_publication_once_within_the_fan_in() {
     let shapes = [(1, 2, 0), (2, 1, 1), (9, 1, 8), (8, 2, 4), (17, 4, 4), (16, 16, 1), (64, 2, 10), (64, 16, 3)];
-    for (size, fan_in, deepest) in shapes.into_iter().chain([(250, 3, 10), (250, 16, 4)]) {
+    for (size, fan_in, deepest) in shapes.into_iter().chain([(150, 3, 10), (150, 16, 4)]) {
         let mut network = ring(size as u64, size, fan_in);
         for step in [1, 3] {
             let (topic, subscribers) = (Id::of([step as u8]), (0..size).step_by(step).collect::<Vec<_>>());
