@@ -9,10 +9,10 @@ use crate::{Config, Error, Run};
 /// The fragments end to end, if they follow one another within one of `spans`. Finding that they do not is cheap.
 pub(crate) fn chain(fragments: &[Fragment], spans: &[Span], config: &Config) -> Result<Option<(Span, Run)>, Error> {
     let mut runs: Vec<&Run> = fragments.iter().map(|fragment| &fragment.run).collect();
-    let blocks: u64 = runs.iter().map(|run| run.entries().len() as u64).sum();
+    let sections: usize = runs.iter().flat_map(|run| run.entries()).map(Entry::sections).sum();
     let bytes: u64 = runs.iter().map(|run| run.unpacked_bytes()).sum();
-    // Small blocks are better rewritten into large ones.
-    if fragments.iter().any(|fragment| !fragment.exact) || bytes < blocks * config.block_size as u64 / 2 {
+    // Small sections are better rewritten into large ones.
+    if fragments.iter().any(|fragment| !fragment.exact) || bytes < (sections * config.block_size / 2) as u64 {
         return Ok(None);
     }
     runs.sort_by_key(|run| &run.entries()[0].from);

@@ -2,6 +2,7 @@
 
 use crate::Codec;
 use crate::format::Encoder;
+use crate::writer::BUNDLE;
 
 /// The sizes of a tree. Start from [`Config::with_memory`].
 ///
@@ -20,7 +21,8 @@ pub struct Config {
     /// The bytes of each inserter's uncompressed buffer, with 32 a record for sorting. From 64 to 1 GiB.
     pub root_buffer: usize,
     /// The bytes, before compression but without shared prefixes, at which a node spills or a leaf splits. They are
-    /// merged as a stream, so this costs no working memory. At least 64.
+    /// merged as a stream, so this costs no working memory. While the tree is small, a leaf that has outgrown the
+    /// others splits sooner. At least 64.
     pub node_buffer: usize,
     /// The `a` of the (a,b)-tree: the fewest children of an inner node, and about as many as a split leaves it.
     /// From 2 to (b + 1) / 2.
@@ -29,7 +31,8 @@ pub struct Config {
     pub max_children: usize,
     /// The most fragments that are merged at once. A node that has as many is full. From 2 to 1,024.
     pub fan_in: usize,
-    /// The most bytes that a block unpacks to, unless it holds a single record. From 16 to 1 MiB.
+    /// The most bytes that are compressed together, as one section of a block, unless they are a single record. A
+    /// block has up to 32 sections, and is at most about five times this long. From 16 to 1 MiB.
     pub block_size: usize,
     /// How blocks are compressed.
     pub codec: Codec,
@@ -50,7 +53,7 @@ impl Config {
         let max_children = fan_in.min(64);
         let mut config = Self {
             root_buffer: 0,
-            node_buffer: 2 * bytes,
+            node_buffer: bytes.saturating_mul(32),
             min_children: max_children / 4,
             max_children,
             fan_in,
@@ -81,7 +84,7 @@ impl Config {
     /// The most memory that a [`RunWriter`](crate::RunWriter) holds, with the same proviso for long records.
     pub fn writer_memory(&self) -> usize {
         let config = self.clamped();
-        Encoder::memory(config.codec, config.block_size) + config.block_size + 1024
+        Encoder::memory(config.codec, config.block_size) + (BUNDLE + 3) * config.block_size + 1024
     }
 
     /// The most memory that merging one node takes. It is all that finalizing needs, and part of the working memory.

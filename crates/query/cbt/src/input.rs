@@ -3,13 +3,21 @@
 use crate::code::{self, SPENT};
 use crate::format::{Decoder, MAX_UNPACKED, Unpacker};
 use crate::key::{Key, Padded};
+use crate::run::Entry;
 use crate::{Error, Run};
 
-/// What the inputs of a merge share for fetching a block.
+/// What the inputs of a merge share for fetching a section.
 #[derive(Default)]
 pub(crate) struct Fetcher {
     packed: Vec<u8>,
     unpacker: Unpacker,
+}
+
+impl Fetcher {
+    fn load(&mut self, entry: &Entry, section: usize, decoder: &mut Decoder) -> Result<(), Error> {
+        entry.read_section(section, &mut self.packed)?;
+        decoder.load(&mut self.packed.as_slice(), MAX_UNPACKED, &mut self.unpacker)
+    }
 }
 
 pub(crate) struct Input {
@@ -18,7 +26,8 @@ pub(crate) struct Input {
     straddles: bool,
     until: Option<Key>,
     run: Run,
-    next_block: usize,
+    /// The block and the section of it to load next.
+    next: (usize, usize),
 }
 
 impl Input {
@@ -29,7 +38,20 @@ impl Input {
         until: Option<Key>,
         fetcher: &mut Fetcher,
     ) -> Result<Option<Self>, Error> {
-        let mut input = Self { decoder: Decoder::default(), straddles: false, until, next_block: run.seek(from), run };
+        let mut decoder = Decoder::default();
+        let block = run.seek(from);
+        // The section to start in is the last whose first key is not past `from`.
+        let mut sections = 0..1;
+        if let Some(entry) = run.entries().get(block).filter(|entry| *entry.from < *from) {
+            sections.end = entry.sections();
+            while sections.len() > 1 {
+                let middle = sections.start.midpoint(sections.end);
+                fetcher.load(entry, middle, &mut decoder)?;
+                *(if decoder.first_key().get() <= from { &mut sections.start } else { &mut sections.end }) = middle;
+            }
+            decoder.skip_section();
+        }
+        let mut input = Self { decoder, straddles: false, until, next: (block, sections.start), run };
         while input.advance(fetcher)? != SPENT {
             if input.key().get() >= from {
                 return Ok(Some(input));
@@ -59,18 +81,18 @@ impl Input {
 
     #[cold]
     fn advance_with_care(&mut self, fetcher: &mut Fetcher) -> Result<u64, Error> {
-        let mut across_blocks = 0;
+        let mut across_sections = 0;
         if self.decoder.is_spent() {
             let entries = self.run.entries();
-            let Some(entry) = entries.get(self.next_block) else { return Ok(SPENT) };
-            entry.block.read(&mut fetcher.packed)?;
-            self.decoder.load(&fetcher.packed, MAX_UNPACKED, &mut fetcher.unpacker)?;
-            self.next_block += 1;
-            let next = entries.get(self.next_block);
+            let (block, section) = self.next;
+            let Some(entry) = entries.get(block) else { return Ok(SPENT) };
+            fetcher.load(entry, section, &mut self.decoder)?;
+            self.next = if section + 1 < entry.sections() { (block, section + 1) } else { (block + 1, 0) };
+            let next = entries.get(block + 1);
             self.straddles = self.until.as_ref().is_some_and(|until| next.is_none_or(|next| next.from > *until));
-            across_blocks = self.decoder.key().shared_with(self.decoder.first_key());
+            across_sections = self.decoder.key().shared_with(self.decoder.first_key());
         }
-        let shared = self.decoder.step(|_, shared, _| shared).max(across_blocks);
+        let shared = self.decoder.step(|_, shared, _| shared).max(across_sections);
         let ended = self.straddles && self.until.as_deref().is_some_and(|until| self.key().get() >= until);
         Ok(if ended { SPENT } else { code::of(self.key(), shared) })
     }

@@ -16,6 +16,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod builder;
 mod chain;
 mod code;
 mod config;
@@ -38,6 +39,7 @@ mod tournament;
 mod tree;
 mod writer;
 
+pub use builder::RunBuilder;
 pub use config::Config;
 pub use cursor::{Cursor, Record};
 pub use error::Error;
@@ -48,7 +50,7 @@ pub use run::Run;
 pub use snapshot::Snapshot;
 pub use store::{Block, Store};
 pub use tree::Tree;
-pub use writer::{RunBuilder, RunWriter};
+pub use writer::RunWriter;
 
 #[cfg(test)]
 mod tests;

@@ -102,12 +102,12 @@ impl Node {
         self.claimed = self.mergeable(config);
         if is_leaf && goal < Goal::Merged && self.is_full(config) && !self.is_over_size(config) {
             // The leaf has only too many fragments. Rewriting a large one for the sake of a few small ones would make
-            // the cost of an insert grow with the leaf, so it joins in only when they come to half its size.
+            // the cost of an insert grow with the leaf, so it joins in only when they come to four times its size.
             let mut total = 0;
             let least = (self.claimed / 2).max(2);
             let sizes = self.fragments[..self.claimed].iter().map(|fragment| fragment.run.unpacked_bytes());
             let joining = sizes.enumerate().take_while(|&(index, size)| {
-                let joins = index < least || size <= 2 * total;
+                let joins = index < least || 4 * size <= total;
                 total += size;
                 joins
             });

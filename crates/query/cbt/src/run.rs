@@ -7,7 +7,7 @@ use crate::config::INPUT_OVERHEAD;
 use crate::cursor::Segment;
 use crate::format::Summary;
 use crate::key::{Key, Span};
-use crate::{Block, Cursor, Error};
+use crate::{Block, Cursor, Error, Store};
 
 /// Immutable records with unique keys in ascending order, in compressed blocks of a [`Store`](crate::Store).
 ///
@@ -28,17 +28,35 @@ pub(crate) struct Entry {
     pub from: Key,
     pub block: Block,
     pub summary: Summary,
+    /// Where each section but the first starts.
+    pub cuts: Arc<[u32]>,
+}
+
+impl Entry {
+    pub(crate) fn new(store: &Store, from: Key, bytes: &[u8], cuts: &[u32], summary: Summary) -> Result<Self, Error> {
+        let block = store.put_indexed(bytes, from.len() + size_of_val(cuts) + if cuts.is_empty() { 0 } else { 32 })?;
+        Ok(Self { from, block, summary, cuts: if cuts.is_empty() { Arc::default() } else { cuts.into() } })
+    }
+
+    pub(crate) fn sections(&self) -> usize {
+        self.cuts.len() + 1
+    }
+
+    pub(crate) fn read_section(&self, index: usize, out: &mut Vec<u8>) -> Result<(), Error> {
+        let start = index.checked_sub(1).map_or(0, |before| self.cuts[before] as usize);
+        self.block.read_part(start..self.cuts.get(index).map_or(self.block.len(), |&cut| cut as usize), out)
+    }
 }
 
 impl Run {
     pub(crate) fn new(entries: Arc<[Entry]>) -> Self {
         let summaries = || entries.iter().map(|entry| entry.summary);
-        let largest_block = summaries().map(|summary| summary.unpacked).max().unwrap_or(0);
+        let largest_section = summaries().map(|summary| summary.largest_section).max().unwrap_or(0);
         let longest_key = summaries().map(|summary| summary.longest_key).max().unwrap_or(0);
         Self {
             records: summaries().map(|summary| u64::from(summary.records)).sum(),
             unpacked: summaries().map(|summary| u64::from(summary.unpacked)).sum(),
-            reading_memory: (largest_block + longest_key) as usize + INPUT_OVERHEAD,
+            reading_memory: (largest_section + longest_key) as usize + INPUT_OVERHEAD,
             entries,
         }
     }
@@ -58,7 +76,7 @@ impl Run {
         self.blocks().map(|block| block.len() as u64).sum()
     }
 
-    /// What this run adds to the memory of a cursor: its largest block unpacked, its longest key and 512 bytes.
+    /// What this run adds to the memory of a cursor: its block size or largest record, its longest key and 512 bytes.
     pub fn reading_memory(&self) -> usize {
         self.reading_memory
     }
@@ -73,12 +91,12 @@ impl Run {
         self.cursor_from(&[])
     }
 
-    /// Reads the records whose keys are at least `key`. Finding the first unpacks at most two blocks.
+    /// Reads the records whose keys are at least `key`. Finding the first is a binary search.
     pub fn cursor_from(&self, key: &[u8]) -> Cursor {
         Cursor::new(vec![Arc::new(Segment::whole([self.clone()]))], key, None)
     }
 
-    /// The least key, at the cost of unpacking a block.
+    /// The least key, at the cost of a seek.
     pub fn first_key(&self) -> Result<Option<Vec<u8>>, Error> {
         Ok(self.cursor().next()?.map(|(key, _)| key.to_vec()))
     }

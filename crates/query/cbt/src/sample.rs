@@ -10,7 +10,7 @@ use crate::{Cursor, Error};
 
 const SAMPLE: usize = 1024;
 
-/// Reads a stretch from the middle of a leaf, and says whether at least two fifths of its records repeat a key.
+/// Reads the first records of a leaf, and says whether at least two fifths of its records repeat a key.
 pub(crate) fn is_mostly_repeats(leaf: &Arc<Segment>) -> Result<bool, Error> {
     let repeats = Arc::new(AtomicUsize::new(0));
     let counter = repeats.clone();
@@ -18,9 +18,7 @@ pub(crate) fn is_mostly_repeats(leaf: &Arc<Segment>) -> Result<bool, Error> {
         counter.fetch_add(1, Relaxed);
         Ok(())
     };
-    let largest = leaf.fragments.iter().map(|fragment| fragment.run.entries()).max_by_key(|entries| entries.len());
-    let middle = largest.and_then(|entries| entries.get(entries.len() / 2)).map_or(&[][..], |entry| &entry.from);
-    let mut cursor = Cursor::new(vec![leaf.clone()], middle, Some(Arc::new(count)));
+    let mut cursor = Cursor::new(vec![leaf.clone()], &[], Some(Arc::new(count)));
     let mut keys = 0;
     while keys + repeats.load(Relaxed) < SAMPLE && cursor.next()?.is_some() {
         keys += 1;

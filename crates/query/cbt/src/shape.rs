@@ -18,7 +18,11 @@ const LEAF_PIECES: u64 = 4;
 /// A node's children are the nodes of the level below within its span, and the root's are the whole top level. Nodes
 /// only ever split, so a level and a span name the same keys whatever other threads do meanwhile.
 pub(crate) struct Shape {
+    /// The tree's sizes, with the `node_buffer` that is in force so far.
     config: Config,
+    full_node_buffer: usize,
+    /// The unpacked bytes that the root has spilled.
+    spilled: u64,
     pub levels: Vec<Vec<Node>>,
     goal: Goal,
     /// Nodes that may need emptying, by level and first key. The lowest go first, to make room for what is above.
@@ -42,7 +46,17 @@ pub(crate) struct Job {
 impl Shape {
     pub(crate) fn new(config: Config) -> Self {
         let levels = vec![vec![Node::default()]];
-        Self { config, levels, goal: Goal::Room, due: BTreeSet::new(), merging: Vec::new() }
+        let full_node_buffer = config.node_buffer;
+        let config = Config { node_buffer: full_node_buffer.min(2 * config.root_buffer), ..config };
+        Self {
+            config,
+            full_node_buffer,
+            spilled: 0,
+            levels,
+            goal: Goal::Room,
+            due: BTreeSet::new(),
+            merging: Vec::new(),
+        }
     }
 
     /// The nodes of a level that have keys of `span`.
@@ -63,6 +77,11 @@ impl Shape {
     }
 
     pub(crate) fn add_below_root(&mut self, parts: &[(Span, Run)]) {
+        // Leaves that grow evenly may grow large, for that rewrites least. One with four times its share splits, or
+        // merging it would take one thread long, and would hold much of the tree twice.
+        self.spilled += parts.iter().map(|(_, run)| run.unpacked_bytes()).sum::<u64>();
+        let lopsided = usize::try_from(4 * self.spilled / self.config.min_children as u64).unwrap_or(usize::MAX);
+        self.config.node_buffer = lopsided.clamp(self.config.node_buffer, self.full_node_buffer);
         match parts {
             [(span, run)] if self.is_root_to_split(run) && matches!(&*self.levels[0], [leaf] if leaf.is_idle()) => {
                 self.split_leaf(span, run, self.config.min_children as u64);

@@ -114,7 +114,11 @@ impl Tree {
     /// Adds what `write` writes to the root's children: all of it, or on failure none.
     pub(crate) fn spill_root(&self, write: impl FnOnce(&mut Partitioner) -> Result<(), Error>) -> Result<(), Error> {
         let spans = self.state().shape.spans_below_root();
+        let root_is_leaf = spans.len() == 1;
         let mut out = Partitioner::new(&self.0.config, self.0.store.clone(), spans);
+        if root_is_leaf {
+            out.keep_blocks_small();
+        }
         write(&mut out)?;
         self.add(&out.finish()?);
         Ok(())

@@ -1,6 +1,6 @@
-//! Making runs: from records in order, and from the blocks of a run elsewhere.
+//! Making runs of records in order.
 
-use crate::format::{Decoder, Encoder, MAX_UNPACKED, Unpacker, check_record};
+use crate::format::{Encoder, MAX_SECTIONS, SECTION_OVERHEAD, Summary, check_record};
 use crate::key::{Key, KeyBuffer, Padded, Span};
 use crate::run::Entry;
 use crate::{Config, Error, Run, Store};
@@ -11,26 +11,46 @@ pub(crate) fn lower_bound(key: &[u8], shared: Option<usize>) -> Key {
     key[..key.len().min(shared.map_or(256, |shared| shared + 1))].into()
 }
 
-/// Cuts records into blocks and stores them. The caller vouches for their order.
+/// A block takes another section while it is shorter than this many times the block size. Its bookkeeping, which
+/// cannot spill, is then a small share of it however well it compresses.
+pub(crate) const BUNDLE: usize = 4;
+
+/// Cuts records into sections and blocks, and stores them. The caller vouches for their order.
 pub(crate) struct BlockWriter {
     store: Store,
     block_size: usize,
+    /// A block that unpacks to this much takes no more sections, because a leaf can split only between blocks.
+    most_unpacked: usize,
     encoder: Encoder,
     from: Key,
+    block: Vec<u8>,
+    cuts: Vec<u32>,
+    summary: Summary,
     entries: Vec<Entry>,
 }
 
 impl BlockWriter {
     pub(crate) fn new(config: &Config, store: Store) -> Self {
-        let encoder = Encoder::new(config.codec);
-        Self { store, block_size: config.block_size, encoder, from: Key::default(), entries: Vec::new() }
+        let (from, block, cuts, summary, entries) = Default::default();
+        let (block_size, most_unpacked) = (config.block_size, config.node_buffer / 16);
+        Self {
+            store,
+            block_size,
+            most_unpacked,
+            encoder: Encoder::new(config.codec),
+            from,
+            block,
+            cuts,
+            summary,
+            entries,
+        }
     }
 
     /// Adds a record whose key has exactly `shared` bytes in common with the one before it.
     #[inline(always)]
     pub(crate) fn push(&mut self, mut shared: usize, key: Padded<'_>, value: Padded<'_>) -> Result<(), Error> {
         if self.encoder.is_empty() || self.encoder.overflows(key.len - shared + value.len, self.block_size) {
-            self.start_block(shared, key.get(), value.len)?;
+            self.start_section(shared, key.get(), value.len)?;
             shared = 0;
         }
         self.encoder.push(shared, key, value);
@@ -38,25 +58,45 @@ impl BlockWriter {
     }
 
     #[cold]
-    fn start_block(&mut self, shared: usize, key: &[u8], value_len: usize) -> Result<(), Error> {
+    fn start_section(&mut self, shared: usize, key: &[u8], value_len: usize) -> Result<(), Error> {
         check_record(key.len() + value_len)?;
-        self.end_block()?;
-        self.from = lower_bound(key, (!self.entries.is_empty()).then_some(shared));
+        self.end_section()?;
+        if self.block.len() >= BUNDLE * self.block_size
+            || self.cuts.len() + 1 == MAX_SECTIONS
+            || self.summary.unpacked as usize + key.len() + value_len >= self.most_unpacked
+        {
+            self.end_block()?;
+        }
+        if self.block.is_empty() {
+            self.from = lower_bound(key, (!self.entries.is_empty()).then_some(shared));
+        } else {
+            self.block.reserve_exact((BUNDLE + 1) * self.block_size + SECTION_OVERHEAD - self.block.len());
+        }
+        Ok(())
+    }
+
+    fn end_section(&mut self) -> Result<(), Error> {
+        if !self.encoder.is_empty() {
+            let start = self.block.len() as u32;
+            self.summary.add(self.encoder.finish(&mut self.block)?);
+            self.cuts.extend((start > 0).then_some(start));
+        }
         Ok(())
     }
 
     fn end_block(&mut self) -> Result<(), Error> {
-        if !self.encoder.is_empty() {
-            let (bytes, summary) = self.encoder.encode()?;
-            let block = self.store.put_indexed(bytes, self.from.len())?;
-            self.entries.push(Entry { from: self.from.clone(), block, summary });
-            self.encoder.clear();
+        if !self.block.is_empty() {
+            self.entries.push(Entry::new(&self.store, self.from.clone(), &self.block, &self.cuts, self.summary)?);
+            self.block.clear();
+            self.cuts.clear();
+            self.summary = Summary::default();
         }
         Ok(())
     }
 
     /// Ends the run, and is ready for another.
     pub(crate) fn finish(&mut self) -> Result<Run, Error> {
+        self.end_section()?;
         self.end_block()?;
         Ok(Run::new(std::mem::take(&mut self.entries).into()))
     }
@@ -77,6 +117,11 @@ impl Partitioner {
     pub(crate) fn new(config: &Config, store: Store, mut spans: Vec<Span>) -> Self {
         spans.reverse();
         Self { writer: BlockWriter::new(config, store), spans, agreed: usize::MAX, parts: Vec::new() }
+    }
+
+    /// Makes each section a block, so that the output can be cut anywhere.
+    pub(crate) fn keep_blocks_small(&mut self) {
+        self.writer.most_unpacked = 0;
     }
 
     #[inline(always)]
@@ -146,70 +191,5 @@ impl RunWriter {
     /// Stores the last block.
     pub fn finish(mut self) -> Result<Run, Error> {
         self.writer.finish()
-    }
-}
-
-/// Makes a [`Run`] of the bytes of another's [`Run::blocks`], which may come from anyone.
-///
-/// Each block is checked in full, then stored as it came. A builder holds one unpacked block and two keys. It cannot
-/// tell that a whole block is missing: send their number, or [`Run::len`], along with them.
-///
-/// ```
-/// use headwater_cbt::{Config, RunBuilder, RunWriter, Store};
-///
-/// let mut writer = RunWriter::new(Config::default(), Store::unbounded());
-/// writer.push(b"key", b"value")?;
-/// let sent = writer.finish()?;
-///
-/// let mut builder = RunBuilder::new(Store::unbounded());
-/// let mut bytes = Vec::new();
-/// for block in sent.blocks() {
-///     block.read(&mut bytes)?;
-///     builder.push_block(&bytes)?;
-/// }
-/// assert_eq!(builder.finish().cursor().next()?, Some((&b"key"[..], &b"value"[..])));
-/// # Ok::<(), headwater_cbt::Error>(())
-/// ```
-pub struct RunBuilder {
-    store: Store,
-    limit: usize,
-    decoder: Decoder,
-    unpacker: Unpacker,
-    last: Option<Vec<u8>>,
-    entries: Vec<Entry>,
-}
-
-impl RunBuilder {
-    /// A builder that accepts any block that a writer can make, up to one record of [`MAX_RECORD`](crate::MAX_RECORD).
-    pub fn new(store: Store) -> Self {
-        Self::with_limit(store, MAX_UNPACKED)
-    }
-
-    /// A builder that refuses a block that would unpack to more than `limit` bytes, before allocating them.
-    pub fn with_limit(store: Store, limit: usize) -> Self {
-        let (decoder, unpacker) = Default::default();
-        Self { store, limit: limit.min(MAX_UNPACKED), decoder, unpacker, last: None, entries: Vec::new() }
-    }
-
-    /// Adds the next block. If that fails, the builder is as it was.
-    pub fn push_block(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        self.decoder.load(bytes, self.limit, &mut self.unpacker)?;
-        let mut last = Vec::new();
-        let summary = self.decoder.verify(&mut last)?;
-        let first = self.decoder.first_key();
-        if self.last.as_deref().is_some_and(|before| first.get() <= before) {
-            return Err(Error::Disorder);
-        }
-        let from =
-            lower_bound(first.get(), self.last.as_deref().map(|before| first.shared_with(Padded::exact(before))));
-        let block = self.store.put_indexed(bytes, from.len())?;
-        self.entries.push(Entry { from, block, summary });
-        self.last = Some(last);
-        Ok(())
-    }
-
-    /// The run of the blocks so far.
-    pub fn finish(self) -> Run {
-        Run::new(self.entries.into())
     }
 }

@@ -1,12 +1,12 @@
-//! The bytes of a block in, records out.
+//! The bytes of a section in, records out.
 
 use super::{COLUMNS, Summary, Unpacker, VERSION, check_record, checksum, varint};
 use crate::Error;
 use crate::key::{KeyBuffer, Padded, SLACK, resize_exact};
 
-/// One unpacked block and a place in it. It costs the block's unpacked size and its longest key.
+/// One unpacked section and a place in it. It costs the section's unpacked size and its longest key.
 ///
-/// Stepping trusts the lengths in the block, so a block from outside must pass [`Decoder::verify`] once.
+/// Stepping trusts the lengths in the section, so a section from outside must pass [`Decoder::verify`] once.
 #[derive(Default)]
 pub(crate) struct Decoder {
     bytes: Vec<u8>,
@@ -17,7 +17,7 @@ pub(crate) struct Decoder {
     value_len: usize,
 }
 
-/// A column as it lies in a block.
+/// A column as it lies in a section.
 #[derive(Clone, Copy, Default)]
 struct Column<'a> {
     stored: &'a [u8],
@@ -25,29 +25,31 @@ struct Column<'a> {
     len: usize,
 }
 
-fn parse(block: &[u8]) -> Result<(u8, [Column<'_>; COLUMNS]), Error> {
+/// Takes a section off the front of `rest`, and returns its codec and columns.
+fn parse<'a>(rest: &mut &'a [u8]) -> Result<(u8, [Column<'a>; COLUMNS]), Error> {
     const SHORT: Error = Error::Damaged("it is cut short");
-    let (body, sum) = block.split_last_chunk().ok_or(SHORT)?;
-    let (&head, mut rest) = body.split_first().ok_or(SHORT)?;
+    let section = *rest;
+    let head = *rest.split_off_first().ok_or(SHORT)?;
     if head >> 4 != VERSION {
         return Err(Error::Version(head >> 4));
     }
-    if checksum(body) != *sum {
-        return Err(Error::Damaged("its checksum is wrong"));
-    }
     let mut columns = [Column::default(); COLUMNS];
     for column in &mut columns {
-        let tagged = varint::take(&mut rest)?;
+        let tagged = varint::take(rest)?;
         let (len, packed) = (tagged >> 1, tagged & 1 == 1);
-        let stored_len = if packed { varint::take(&mut rest)? } else { len };
+        let stored_len = if packed { varint::take(rest)? } else { len };
         *column = Column { stored: rest.split_off(..stored_len).ok_or(SHORT)?, packed, len };
     }
-    if rest.is_empty() { Ok((head & 0xf, columns)) } else { Err(Error::Damaged("bytes follow its last column")) }
+    let sum = checksum(&section[..section.len() - rest.len()]);
+    if rest.split_off(..sum.len()).ok_or(SHORT)? != sum {
+        return Err(Error::Damaged("its checksum is wrong"));
+    }
+    Ok((head & 0xf, columns))
 }
 
 impl Decoder {
-    /// Unpacks a block of at most `limit` bytes. The current key stays, to be compared with the block's first.
-    pub(crate) fn load(&mut self, block: &[u8], limit: usize, unpacker: &mut Unpacker) -> Result<(), Error> {
+    /// Takes a section off the front of `block`, and unpacks it to at most `limit` bytes. The current key stays.
+    pub(crate) fn load(&mut self, block: &mut &[u8], limit: usize, unpacker: &mut Unpacker) -> Result<(), Error> {
         let (codec, columns) = parse(block)?;
         let size: usize = columns.iter().map(|column| column.len).sum();
         if size > limit {
@@ -77,7 +79,11 @@ impl Decoder {
         self.next[0] == self.ends[0]
     }
 
-    /// The first key of a block that was just loaded.
+    pub(crate) fn skip_section(&mut self) {
+        self.next = self.ends;
+    }
+
+    /// The first key of a section that was just loaded.
     pub(crate) fn first_key(&self) -> Padded<'_> {
         let len = varint::read(&self.bytes, &mut { self.next[1] });
         Padded { bytes: &self.bytes[self.next[2]..], len }
@@ -109,12 +115,13 @@ impl Decoder {
         Padded { bytes: &self.bytes[self.next[3] - self.value_len..], len: self.value_len }
     }
 
-    /// Checks every length of a block that was just loaded, and that its keys ascend. Leaves the last in `key`.
+    /// Checks every length of a section that was just loaded, and that its keys ascend. Leaves the last in `key`.
     pub(crate) fn verify(&self, key: &mut Vec<u8>) -> Result<Summary, Error> {
         const MISMATCH: Error = Error::Damaged("its lengths do not match its columns");
         let [mut shares, mut lengths, mut suffixes, mut values] =
             std::array::from_fn(|column| &self.bytes[self.next[column]..self.ends[column]]);
-        let mut summary = Summary { unpacked: self.ends[COLUMNS - 1] as u32, ..Summary::default() };
+        let unpacked = self.ends[COLUMNS - 1] as u32;
+        let mut summary = Summary { unpacked, largest_section: unpacked, ..Summary::default() };
         key.clear();
         while !shares.is_empty() {
             let shared = varint::take(&mut shares)?;

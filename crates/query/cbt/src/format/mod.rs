@@ -1,7 +1,8 @@
 //! The bytes of a block: the same in memory, on disk and on the wire. The README gives the layout.
 //!
-//! A key leaves out the prefix that it shares with the key before it. Records are split into four columns, each
-//! compressed alone: lengths and text have little in common, and a column of its own gets an entropy table of its own.
+//! A block is one or more sections, each unpacked alone. So a reader needs little memory, and a long run few blocks.
+//! In a section, a key leaves out the prefix that it shares with the key before it. Records are split into four
+//! columns, each compressed alone: lengths and text have little in common, and each gets its own entropy table.
 
 mod codec;
 mod decode;
@@ -21,10 +22,15 @@ pub const MAX_RECORD: usize = 64 << 20;
 /// The most that the three lengths of a record take.
 const RECORD_OVERHEAD: usize = 3 * varint::MAX_LEN;
 
-/// The most that a block unpacks to: it is within the block size, or holds one record.
+/// The most that a section unpacks to: it is within the block size, or holds one record.
 pub(crate) const MAX_UNPACKED: usize = MAX_RECORD + RECORD_OVERHEAD;
 
+pub(crate) const MAX_SECTIONS: usize = 32;
+
 const COLUMNS: usize = 4;
+
+/// The most that the head, the lengths of the columns and the checksum add to a section.
+pub(crate) const SECTION_OVERHEAD: usize = 1 + COLUMNS * 2 * varint::MAX_LEN + 4;
 
 /// What a run remembers of a block, so as to plan merges without reading it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +38,16 @@ pub(crate) struct Summary {
     pub records: u32,
     pub unpacked: u32,
     pub longest_key: u32,
+    pub largest_section: u32,
+}
+
+impl Summary {
+    pub(crate) fn add(&mut self, section: Self) {
+        self.records += section.records;
+        self.unpacked += section.unpacked;
+        self.longest_key = self.longest_key.max(section.longest_key);
+        self.largest_section = self.largest_section.max(section.largest_section);
+    }
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 4] {

@@ -6,6 +6,7 @@ mod spill;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use self::pages::Extent;
@@ -15,7 +16,7 @@ use crate::host::lock;
 use crate::{Disk, Error, Memory};
 
 /// What it costs to keep track of a block, here and in a run's index, with the allocator's headers.
-const BOOKKEEPING: usize = 288;
+const BOOKKEEPING: usize = 304;
 
 /// A block no longer than its own bookkeeping gains nothing from pages or from the disk.
 const SMALL: usize = BOOKKEEPING;
@@ -198,7 +199,7 @@ impl Shared {
             && let Some(Place::Paged(extents)) = table.places.get(&id)
         {
             bytes.clear();
-            table.slabs.read(extents, len, &mut bytes);
+            table.slabs.read(extents, 0..len, &mut bytes);
             let place = match (table.slabs.put_below(&bytes, top), &self.spill) {
                 (Some(extents), _) => Place::Paged(extents),
                 (None, Some(spill)) => Place::Spilled(spill.put(&bytes)?),
@@ -253,19 +254,26 @@ impl Block {
 
     /// Replaces the contents of `out` with the block's bytes.
     pub fn read(&self, out: &mut Vec<u8>) -> Result<(), Error> {
+        self.read_part(0..self.len(), out)
+    }
+
+    /// Only a whole block is checked against what was written to disk, so a part needs a checksum of its own.
+    pub(crate) fn read_part(&self, part: Range<usize>, out: &mut Vec<u8>) -> Result<(), Error> {
         out.clear();
-        out.reserve_exact(self.len());
+        out.reserve_exact(part.len());
         let shared = &*self.0.store.0;
         let table = lock(&shared.table);
         match (&table.places[&self.0.id], &shared.spill) {
-            (Place::Small(bytes), _) => out.extend_from_slice(bytes),
-            (Place::Paged(extents), _) => table.slabs.read(extents, self.len(), out),
+            (Place::Small(bytes), _) => out.extend_from_slice(&bytes[part]),
+            (Place::Paged(extents), _) => table.slabs.read(extents, part, out),
             (Place::Spilled(spilled), Some(spill)) => {
                 // A spilled block never moves, and `self` keeps its pages from being reused.
                 let spilled = spilled.clone();
                 drop(table);
-                out.resize(self.len(), 0);
-                spill.read(&spilled, out).inspect_err(|_| out.clear())?;
+                let whole = part.len() == self.len();
+                let read =
+                    spill.read(&spilled, part, out).and_then(|()| if whole { spilled.check(out) } else { Ok(()) });
+                read.inspect_err(|_| out.clear())?;
             }
             (Place::Spilled(_), None) => unreachable!("only a store with a disk spills"),
         }

@@ -1,6 +1,7 @@
 //! Which pages of an address space are free. A block takes any pages, adjacent or not, so no hole is ever too small.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub(super) const PAGE: usize = 512;
 
@@ -23,6 +24,16 @@ impl Extent {
 
 pub(super) fn pages_for(bytes: usize) -> u32 {
     bytes.div_ceil(PAGE) as u32
+}
+
+/// Where the bytes `part` of a block are: for each of its extents that has any, the range within that extent.
+pub(super) fn pieces(extents: &[Extent], part: Range<usize>) -> impl Iterator<Item = (Extent, Range<usize>)> {
+    let mut start = 0;
+    extents.iter().filter_map(move |&extent| {
+        let within = part.start.saturating_sub(start)..part.end.saturating_sub(start).min(extent.bytes());
+        start += extent.bytes();
+        (!within.is_empty()).then_some((extent, within))
+    })
 }
 
 /// Free extents, none adjacent to another. The lowest go first, so that the top of the space empties and is given back.

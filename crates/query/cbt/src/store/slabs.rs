@@ -1,6 +1,8 @@
 //! The pages that are in memory.
 
-use super::pages::{Extent, FreePages, PAGE, pages_for};
+use std::ops::Range;
+
+use super::pages::{Extent, FreePages, PAGE, pages_for, pieces};
 use crate::Memory;
 
 /// The unit in which memory is taken from the host and from the allocator.
@@ -60,11 +62,11 @@ impl Slabs {
         extents
     }
 
-    /// Appends a block of `len` bytes to `out`, which is empty.
-    pub(super) fn read(&self, extents: &[Extent], len: usize, out: &mut Vec<u8>) {
-        for &extent in extents {
+    /// Appends a part of a block to `out`.
+    pub(super) fn read(&self, extents: &[Extent], part: Range<usize>, out: &mut Vec<u8>) {
+        for (extent, within) in pieces(extents, part) {
             let (slab, at) = locate(extent);
-            out.extend_from_slice(&self.slabs[slab][at..at + extent.bytes().min(len - out.len())]);
+            out.extend_from_slice(&self.slabs[slab][at..][within]);
         }
     }
 

@@ -1,10 +1,11 @@
 //! The pages that are on disk.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::pages::{Extent, FreePages, PAGE, pages_for};
+use super::pages::{Extent, FreePages, PAGE, pages_for, pieces};
 use crate::host::lock;
 use crate::{Disk, Error};
 
@@ -26,6 +27,12 @@ struct Space {
 pub(super) struct Spilled {
     extents: Box<[Extent]>,
     checksum: u64,
+}
+
+impl Spilled {
+    pub(super) fn check(&self, bytes: &[u8]) -> Result<(), Error> {
+        if xxh3_64(bytes) == self.checksum { Ok(()) } else { Err(Error::Damaged("it changed in the spill file")) }
+    }
 }
 
 fn offset(page: u32) -> u64 {
@@ -67,14 +74,14 @@ impl Spill {
         Ok(space.free.take(count))
     }
 
-    pub(super) fn read(&self, spilled: &Spilled, out: &mut [u8]) -> Result<(), Error> {
-        let mut at = 0;
-        for extent in &spilled.extents {
-            let end = out.len().min(at + extent.bytes());
-            self.disk.read_at(&mut out[at..end], offset(extent.first))?;
-            at = end;
+    /// Appends a part of a block to `out`.
+    pub(super) fn read(&self, spilled: &Spilled, part: Range<usize>, out: &mut Vec<u8>) -> Result<(), Error> {
+        for (extent, within) in pieces(&spilled.extents, part) {
+            let at = out.len();
+            out.resize(at + within.len(), 0);
+            self.disk.read_at(&mut out[at..], offset(extent.first) + within.start as u64)?;
         }
-        if xxh3_64(out) == spilled.checksum { Ok(()) } else { Err(Error::Damaged("it changed in the spill file")) }
+        Ok(())
     }
 
     pub(super) fn release(&self, spilled: &Spilled) {

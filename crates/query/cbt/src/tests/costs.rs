@@ -92,6 +92,15 @@ fn the_store_accounts_for_all_that_a_run_allocates() {
 }
 
 #[test]
+fn what_cannot_spill_is_a_small_share_of_a_tree() {
+    let (_host, store) = Host::with_store(250 << 10, Some(1 << 30));
+    let tree = Tree::new(Config::with_memory(1 << 20), store.clone(), adding());
+    insert(&tree, &counts(0..100_000, 1 << 40));
+    let _run = tree.finalize().unwrap();
+    assert!(25 * store.resident_bytes() as u64 <= store.spilled_bytes(), "{store:?}");
+}
+
+#[test]
 fn a_tree_of_ten_records_costs_almost_nothing() {
     let (store, merge, records) = (Store::unbounded(), adding(), counts(0..10, 1000));
     let cost = measure(|| {

@@ -94,8 +94,16 @@ pub(super) fn records(most: usize) -> impl Strategy<Value = Records> {
 pub(super) fn tiny_config() -> impl Strategy<Value = Config> {
     let codec = prop::sample::select(&[Codec::None, Codec::Snappy, Codec::Zstd(1)][..]);
     let block_size = prop_oneof![16..100usize, 100..1000usize];
-    (64..2500usize, 64..1200usize, 2..4usize, 3..7usize, 2..9usize, block_size, codec).prop_map(
-        |(root_buffer, node_buffer, min_children, max_children, fan_in, block_size, codec)| Config {
+    (
+        64..2500usize,
+        prop_oneof![3 => 64..1200usize, 1 => 1200..20_000usize],
+        2..4usize,
+        3..7usize,
+        2..9usize,
+        block_size,
+        codec,
+    )
+        .prop_map(|(root_buffer, node_buffer, min_children, max_children, fan_in, block_size, codec)| Config {
             root_buffer,
             node_buffer,
             min_children,
@@ -103,8 +111,7 @@ pub(super) fn tiny_config() -> impl Strategy<Value = Config> {
             fan_in,
             block_size,
             codec,
-        },
-    )
+        })
 }
 
 /// A budget and a disk in memory, either of which a test can take away.
@@ -181,7 +188,7 @@ pub(super) const SMALL: Config = Config {
     min_children: 2,
     max_children: 4,
     fan_in: 6,
-    block_size: 1024,
+    block_size: 400,
     codec: Codec::Snappy,
 };
 

@@ -90,7 +90,7 @@ fn each_kind_of_wrong_block_is_named() {
         ("10  04 0000  08 01000100  04 6261  00", Error::Disorder),
         ("10  04 0001  08 01000100  02 61  00", Error::Disorder),
         ("10  04 0000  08 01000200  06 616162  00", Error::Disorder),
-        ("10  02 00  04 0100  02 61  00  00", Error::Damaged("bytes follow its last column")),
+        ("10  02 00  04 0100  02 61  00  00", Error::Damaged("its checksum is wrong")),
         ("10  ffffffff01", Error::Damaged("a length is cut short or too long")),
         ("1f  03 01 00  00 00 00", Error::Damaged("its codec is unknown")),
         ("12  03 01 00  00 00 00", Error::Damaged("a column does not decompress")),
@@ -115,12 +115,26 @@ fn a_block_out_of_order_is_refused_and_the_builder_goes_on() {
     assert_eq!(check_run(&builder.finish()), Model::of(&records).all());
 }
 
+#[test]
+fn the_sections_of_a_block_are_checked_like_blocks() {
+    let records = counts(0..100, 1 << 40);
+    let sections = blocks(&records, Config { block_size: 16, node_buffer: 0, ..SMALL });
+    let run = build(&[sections[..32].concat(), sections[32..40].concat()]).unwrap();
+    assert_eq!(check_run(&run), Model::of(&records).all()[..40]);
+    assert_eq!(build(&[sections[..33].concat()]).err(), Some(Error::Damaged("it has too many sections")));
+    assert_eq!(build(&[[&sections[1][..], &sections[0]].concat()]).err(), Some(Error::Disorder));
+    assert_eq!(
+        build(&[[&sections[0][..], &[0x10]].concat()]).err(),
+        Some(Error::Damaged("a length is cut short or too long"))
+    );
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
     fn a_run_survives_the_wire(config in tiny_config(), records in records(100), from in key()) {
-        let run = build(&blocks(&records, config)).unwrap();
+        let run = build(&blocks(&records, Config { node_buffer: 1 << 20, ..config })).unwrap();
         let model = Model::of(&records);
         assert_eq!(check_run(&run), model.all());
         assert_eq!(read(run.cursor_from(&from)), model.from(&from));

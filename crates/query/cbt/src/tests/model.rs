@@ -54,7 +54,7 @@ fn follow(config: Config, store: Store, steps: Vec<Step>) {
                 model.extend(&records);
             }
             Step::InsertRun(records) => {
-                tree.insert_run(&Model::of(&records).run(config, &store)).unwrap();
+                tree.insert_run(&Model::of(&records).run(Config { node_buffer: 4000, ..config }, &store)).unwrap();
                 model.extend(&records);
             }
             Step::Finalize(key) => {
