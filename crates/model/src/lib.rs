@@ -4,6 +4,7 @@
 
 mod budget;
 mod column;
+mod failure;
 mod frame;
 mod quantity;
 mod stream;
@@ -12,6 +13,7 @@ mod time;
 
 pub use budget::{Budget, OverBudget, Reclaim, Reservation};
 pub use column::{Column, ColumnType, holds_json};
+pub use failure::Failure;
 pub use frame::{FrameHeader, Hosts};
 pub use quantity::{BadQuantity, Size, parse_duration};
 pub use stream::{Origin, ScanRequest, Shape, StreamDeclaration, hidden};

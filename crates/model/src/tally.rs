@@ -17,6 +17,12 @@ pub enum Problem {
     Unfit { column: String, kind: ColumnType },
     /// A row has no time, so it is in no window and in no range of times.
     Untimed,
+    /// A followed row came after its window had closed.
+    Late,
+    /// A followed row is stamped so far ahead that it was left out, and did not move time on.
+    Future,
+    /// Followed input was gone before it could be read. The count is of occasions.
+    Gap,
     /// A cast gave NULL.
     BadCast,
     /// Arithmetic left its type's range, and gave NULL.
@@ -92,13 +98,17 @@ impl Tally {
 
     /// Whether so much input was lost that the answer is incomplete: a file, or over a tenth of the lines.
     pub fn is_incomplete(&self) -> bool {
-        self.count(&Problem::Unreadable) > 0 || self.count(&Problem::Malformed) > self.records / 10
+        self.count(&Problem::Unreadable) > 0
+            || self.count(&Problem::Gap) > 0
+            || self.count(&Problem::Malformed) > self.records / 10
     }
 
     /// Whether any line, value or row was lost at all.
     pub fn lost_input(&self) -> bool {
         use Problem::*;
-        self.problems.keys().any(|problem| matches!(problem, Unreadable | Malformed | Unfit { .. } | Untimed))
+        self.problems
+            .keys()
+            .any(|problem| matches!(problem, Unreadable | Malformed | Unfit { .. } | Untimed | Late | Future | Gap))
     }
 }
 

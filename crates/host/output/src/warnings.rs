@@ -32,6 +32,9 @@ fn describe(problem: &Problem, Sighting { count, first }: &Sighting, tally: &Tal
             format!("read {} of {} as NULL, for not fitting {kind}", counted(count, "value"), identifier(column))
         }
         Problem::Untimed => format!("left {} with no time out of windows and time ranges", counted(count, "row")),
+        Problem::Late => format!("left out {}, whose windows had closed", counted(count, "late row")),
+        Problem::Future => format!("left out {} stamped far in the future", counted(count, "row")),
+        Problem::Gap => format!("input was gone before it could be read, {}", counted(count, "time")),
         Problem::BadCast => format!("a failed cast gave NULL {}", counted(count, "time")),
         Problem::Overflow => format!("an overflow gave NULL {}", counted(count, "time")),
         Problem::DivisionByZero => format!("a division by zero gave NULL {}", counted(count, "time")),
@@ -52,7 +55,9 @@ fn fix(problem: &Problem, tally: &Tally) -> Option<String> {
         Problem::Untimed => Some("if another column holds the time, name it: CREATE STREAM … WITH (time = '…')".into()),
         Problem::BadCast => Some("write TRY_CAST where NULL is meant".into()),
         Problem::DivisionByZero => Some("divide by NULLIF(…, 0) where NULL is meant".into()),
-        Problem::Unreadable | Problem::Malformed | Problem::Overflow => None,
+        Problem::Late => Some("to wait longer, declare CREATE STREAM … WITH (lateness = '30s')".into()),
+        Problem::Future => Some("if times have no zone, state it: CREATE STREAM … WITH (timezone = '…')".into()),
+        Problem::Unreadable | Problem::Malformed | Problem::Gap | Problem::Overflow => None,
     }
 }
 

@@ -1,1 +1,36 @@
-//! Operators and their synopses, stepped from outside.
+//! Runs the two halves of a plan, a step at a time, for whoever owns the threads.
+//!
+//! A [`Worker`] turns scanned rows into a [`Partial`]: a sorted, compressed run of keys and mergeable states.
+//! A [`Merger`] joins partials in any order, and a [`Master`] turns them into the answer. Nothing here reads a clock,
+//! starts a thread or opens a file.
+//!
+//! Internal to Headwater: this API may change in any release.
+
+mod error;
+mod explain;
+mod expression;
+mod grouping;
+mod master;
+mod operator;
+mod partial;
+mod plan;
+mod records;
+mod resources;
+mod sorting;
+mod step;
+mod train;
+mod windowing;
+mod worker;
+
+pub use error::{Error, Result};
+pub use expression::{Compute, Expression, Faults};
+pub use grouping::{Call, Grouping, Method};
+pub use master::{Master, Progress};
+pub use partial::{Merger, Partial, WindowSpan};
+pub use plan::{Cut, Input, Plan, Rank, Scope, Score, Stage, Windowing, WorkerPlan};
+pub use resources::Resources;
+pub use sorting::{Ordering, SortKey};
+pub use step::Step;
+pub use train::Train;
+pub use windowing::Window;
+pub use worker::{Delivery, Lane, Worker};

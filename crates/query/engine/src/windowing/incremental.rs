@@ -1,0 +1,116 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use headwater_model::Reservation;
+
+use super::leaders::Leaders;
+use super::panes::{pane_key, split_pane};
+use super::sliding::{Contents, RECORDS_A_STEP, Slide};
+use super::synopsis::Synopsis;
+use crate::operator::Source;
+use crate::records::{Records, Runs};
+use crate::train::TRAIN_ROWS;
+use crate::{Grouping, Resources, Result, Score, Train, WorkerPlan};
+
+/// A window in a hash table. One cursor feeds it the panes that enter, and a second, a range behind, the panes
+/// that leave. So a slide costs one pane in and one pane out.
+pub(super) struct Incremental {
+    plan: Arc<WorkerPlan>,
+    grouping: Arc<Grouping>,
+    runs: Runs,
+    entering: Records,
+    leaving: Records,
+    synopsis: Synopsis,
+    leaders: Leaders,
+    /// The groups of the current window that are still to be given, last first.
+    unsent: Vec<u32>,
+    memory: Reservation,
+    most_bytes: usize,
+}
+
+fn score(plan: &WorkerPlan) -> Option<&Score> {
+    plan.windowing.as_ref()?.leaders.as_ref()
+}
+
+impl Incremental {
+    const RECORDS_BETWEEN_CHECKS: usize = 512;
+
+    pub(super) fn new(
+        plan: Arc<WorkerPlan>,
+        grouping: Arc<Grouping>,
+        runs: Runs,
+        resources: &Resources,
+    ) -> Result<Self> {
+        Ok(Self {
+            entering: runs.from(&[])?,
+            leaving: runs.from(&[])?,
+            synopsis: Synopsis::new(grouping.clone()),
+            leaders: Leaders::default(),
+            unsent: Vec::new(),
+            memory: resources.budget.empty_reservation("a sliding window"),
+            most_bytes: resources.window_limit(),
+            plan,
+            grouping,
+            runs,
+        })
+    }
+
+    /// Reserves twice the size, because the next record may double a vector.
+    fn fits(&mut self) -> bool {
+        let needed = 2 * (self.synopsis.size() + self.leaders.size());
+        needed <= self.most_bytes && self.memory.resize(needed).is_ok()
+    }
+
+    /// Starts again from a pane. That is how the keys of groups that have left are forgotten.
+    fn restart(&mut self, start: &[u8]) -> Result<()> {
+        self.synopsis = Synopsis::new(self.grouping.clone());
+        self.leaders = Leaders::default();
+        self.entering = self.runs.from(start)?;
+        self.leaving = self.runs.from(start)?;
+        Ok(())
+    }
+}
+
+impl Contents for Incremental {
+    fn slide_to(&mut self, panes: &Range<i64>) -> Result<Slide> {
+        let (start, end) = (pane_key(panes.start), pane_key(panes.end));
+        if self.synopsis.is_mostly_departed() {
+            self.restart(&start)?;
+        }
+        for moved in 0..RECORDS_A_STEP {
+            if let Some((key, value)) = self.leaving.before(&start) {
+                self.synopsis.leave(split_pane(key)?.1, value)?;
+                self.leaving.advance()?;
+            } else if let Some((key, value)) = self.entering.before(&end) {
+                let is_large = key.len() + value.len() > 1024;
+                self.synopsis.enter(split_pane(key)?.1, value)?;
+                self.entering.advance()?;
+                if (is_large || moved % Self::RECORDS_BETWEEN_CHECKS == 0) && !self.fits() {
+                    return Ok(Slide::TooLarge);
+                }
+            } else {
+                let changed = self.synopsis.take_changed();
+                self.unsent = match score(&self.plan) {
+                    Some(score) => self.leaders.update(score, &self.synopsis, &changed)?,
+                    None => self.synopsis.present().collect(),
+                };
+                self.unsent.reverse();
+                return Ok(if self.fits() { Slide::Arrived } else { Slide::TooLarge });
+            }
+        }
+        Ok(Slide::Moving)
+    }
+
+    fn next_pane(&self) -> Result<Option<i64>> {
+        // While anything is held, the very next window may have rows: a group that a condition keeps out can return.
+        let records = if self.synopsis.is_empty() { &self.entering } else { &self.leaving };
+        Ok(records.current().map(|(key, _)| split_pane(key)).transpose()?.map(|(pane, _)| pane))
+    }
+}
+
+impl Source for Incremental {
+    fn next_train(&mut self) -> Result<Option<Train>> {
+        let groups: Vec<u32> = self.unsent.drain(self.unsent.len().saturating_sub(TRAIN_ROWS)..).rev().collect();
+        (!groups.is_empty()).then(|| self.synopsis.rows(&groups)).transpose()
+    }
+}

@@ -1,0 +1,103 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::incremental::Incremental;
+use super::recomputed::Recomputed;
+use crate::operator::{Element, Origin, Source};
+use crate::records::Runs;
+use crate::{Grouping, Resources, Result, Step, Window, WindowSpan, WorkerPlan};
+
+/// The most records that one step moves.
+pub(super) const RECORDS_A_STEP: usize = 16 << 10;
+
+pub(super) enum Slide {
+    /// There is more to do: call again.
+    Moving,
+    /// The contents are those of the panes asked for, and can be read as a [`Source`].
+    Arrived,
+    /// They do not fit in memory this way.
+    TooLarge,
+}
+
+/// The groups of one window.
+pub(super) trait Contents: Source {
+    /// Moves forward, to hold exactly these panes.
+    fn slide_to(&mut self, panes: &Range<i64>) -> Result<Slide>;
+
+    /// The first pane after those held that has any record.
+    fn next_pane(&self) -> Result<Option<i64>>;
+}
+
+/// Overlapping windows, in order of their ends.
+pub(crate) struct Sliding {
+    grouping: Arc<Grouping>,
+    runs: Runs,
+    resources: Resources,
+    window: Window,
+    every_window: bool,
+    windows: WindowSpan,
+    contents: Box<dyn Contents>,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Sliding,
+    Giving { has_rows: bool },
+}
+
+impl Sliding {
+    pub(crate) fn new(
+        plan: &Arc<WorkerPlan>,
+        (window, every_window): (Window, bool),
+        grouping: Arc<Grouping>,
+        runs: Runs,
+        windows: WindowSpan,
+        resources: &Resources,
+    ) -> Result<Self> {
+        let contents = Box::new(Incremental::new(plan.clone(), grouping.clone(), runs.clone(), resources)?);
+        let resources = resources.clone();
+        Ok(Self { grouping, runs, resources, window, every_window, windows, contents, phase: Phase::Sliding })
+    }
+
+    fn slide(&mut self) -> Result<()> {
+        match self.contents.slide_to(&self.window.panes(self.windows.first))? {
+            Slide::Moving => {}
+            Slide::Arrived => self.phase = Phase::Giving { has_rows: false },
+            Slide::TooLarge => {
+                self.contents = Box::new(Recomputed::new(self.grouping.clone(), self.runs.clone(), &self.resources));
+            }
+        }
+        Ok(())
+    }
+
+    fn give(&mut self, has_rows: bool) -> Result<Element> {
+        let end = self.window.end(self.windows.first);
+        let train = match self.contents.next_train()? {
+            None if !has_rows && self.every_window => self.grouping.of_nothing()?,
+            train => train,
+        };
+        if let Some(mut train) = train {
+            self.phase = Phase::Giving { has_rows: true };
+            train.instant = Some(end);
+            return Ok(Element::Rows(Step::Bounds(self.window).apply(train)?));
+        }
+        let mut next = self.windows.first.saturating_add(1);
+        if !has_rows && !self.every_window {
+            // One stray timestamp can leave years of empty windows. Jump them.
+            next = self.contents.next_pane()?.map_or(i64::MAX, |pane| self.window.first_with(pane).max(next));
+        }
+        (self.windows.first, self.phase) = (next, Phase::Sliding);
+        Ok(Element::Heartbeat(end))
+    }
+}
+
+impl Origin for Sliding {
+    fn next(&mut self) -> Result<Option<Element>> {
+        match self.phase {
+            _ if self.windows.first > self.windows.last || self.windows.first == i64::MAX => Ok(Some(Element::End)),
+            Phase::Sliding => self.slide().map(|()| None),
+            Phase::Giving { has_rows } => self.give(has_rows).map(Some),
+        }
+    }
+}
