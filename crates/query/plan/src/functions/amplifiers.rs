@@ -1,0 +1,59 @@
+//! Functions that make as much as a number tells them to. One call could otherwise take all of a host's memory.
+
+use arrow::array::{Array, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type, Int64Type, IntervalMonthDayNanoType, TimeUnit};
+use datafusion_common::{Result, exec_err};
+use datafusion_expr::ScalarFunctionArgs;
+
+pub(super) const NAMES: &[&str] =
+    &["repeat", "lpad", "rpad", "array_repeat", "array_resize", "range", "generate_series"];
+
+/// The most that one of them may make for one train of rows.
+const LARGEST_RESULT: f64 = (16 << 20) as f64;
+const ELEMENT: f64 = 16.0;
+
+pub(super) fn check_size(name: &str, call: &ScalarFunctionArgs) -> Result<()> {
+    let argument = |place| numbers(call, place);
+    let bytes: f64 = match (name, call.args.len()) {
+        ("repeat", _) => argument(0)?.iter().zip(argument(1)?).map(|(length, times)| length * times.max(0.0)).sum(),
+        ("lpad" | "rpad", _) => argument(1)?.iter().map(|length| length.max(0.0)).sum(),
+        ("array_repeat" | "array_resize", _) => argument(1)?.iter().map(|length| length.max(0.0) * ELEMENT).sum(),
+        (_, 1) => argument(0)?.iter().map(|end| end.max(0.0) * ELEMENT).sum(),
+        (_, arguments) => {
+            let steps = if arguments > 2 { argument(2)? } else { vec![1.0; call.number_rows] };
+            let spans = argument(0)?.into_iter().zip(argument(1)?).map(|(start, end)| end - start);
+            spans.zip(steps).filter(|&(_, step)| step != 0.0).map(|(span, step)| (span / step).max(0.0) * ELEMENT).sum()
+        }
+    };
+    if bytes > LARGEST_RESULT {
+        return exec_err!("{name} would make {:.0}MiB at once, and the limit is 16MiB", bytes / f64::from(1 << 20));
+    }
+    Ok(())
+}
+
+/// An argument's magnitude in each row: a number itself, a text's length, a time or an interval in nanoseconds.
+fn numbers(call: &ScalarFunctionArgs, place: usize) -> Result<Vec<f64>> {
+    const DAY: f64 = 86_400e9;
+    let values = call.args[place].to_array(call.number_rows)?;
+    let values = match values.data_type() {
+        text if text.is_string() => arrow::compute::kernels::length::length(&values)?,
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
+            let nanos = cast(&cast(&values, &DataType::Timestamp(TimeUnit::Nanosecond, None))?, &DataType::Int64)?;
+            return Ok(nanos.as_primitive::<Int64Type>().iter().map(|nanos| nanos.unwrap_or(0) as f64).collect());
+        }
+        DataType::Interval(_) => {
+            let intervals =
+                values.as_primitive_opt::<IntervalMonthDayNanoType>().into_iter().flat_map(|found| found.values());
+            return Ok(intervals
+                .map(|step| (f64::from(step.months) * 28.0 + f64::from(step.days)) * DAY + step.nanoseconds as f64)
+                .collect());
+        }
+        _ => values,
+    };
+    Ok(cast(&values, &DataType::Float64)?
+        .as_primitive::<Float64Type>()
+        .iter()
+        .map(|number| number.unwrap_or(0.0))
+        .collect())
+}

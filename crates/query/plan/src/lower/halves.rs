@@ -1,0 +1,106 @@
+//! The two halves of a plan, while they are being built.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use headwater_aggregate::{KeyCodec, KeyField};
+use headwater_engine::{Cut, Input, Scope, Stage, Step, Window, Windowing, WorkerPlan};
+use headwater_model::ScanRequest;
+
+use super::Result;
+use super::layout::Layout;
+use crate::SqlError;
+
+#[derive(Default)]
+pub(super) struct Halves {
+    pub(super) stream: String,
+    pub(super) scan: ScanRequest,
+    steps: Vec<Step>,
+    pub(super) windowing: Option<Windowing>,
+    /// The window was written in brackets.
+    pub(super) bracketed: bool,
+    /// Where the master's rows come from. Until that is settled, operators go to the workers.
+    start: Option<Start>,
+    stages: Vec<Stage>,
+    pub(super) rows: Rows,
+}
+
+enum Start {
+    Cut(Cut),
+    Constant(RecordBatch),
+}
+
+/// How the rows at the top of the plan so far stand to its window.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Rows {
+    /// They are in no window, or no longer come window by window.
+    #[default]
+    Plain,
+    /// Each has its pane in front, on the workers.
+    InPanes(Window),
+    /// They come window by window on the master, with a heartbeat after each.
+    InWindows(Window),
+}
+
+impl Halves {
+    pub(super) fn on_workers(&self) -> bool {
+        self.start.is_none()
+    }
+
+    pub(super) fn step(&mut self, step: Step) {
+        if self.on_workers() { self.steps.push(step) } else { self.stages.push(Stage::Step(step)) }
+    }
+
+    pub(super) fn stage(&mut self, stage: Stage) {
+        if matches!(stage, Stage::Aggregate(_, Scope::Whole) | Stage::Sort(_, Scope::Whole)) {
+            self.rows = Rows::Plain;
+        }
+        self.stages.push(stage);
+    }
+
+    pub(super) fn start_window(&mut self, time: usize, window: Window, bracketed: bool) {
+        let after_steps = self.steps.len();
+        self.windowing = Some(Windowing { after_steps, time, window, every_window: false, leaders: None });
+        (self.rows, self.bracketed) = (Rows::InPanes(window), bracketed);
+    }
+
+    pub(super) fn cut(&mut self, cut: Cut) {
+        if let Rows::InPanes(window) = self.rows {
+            self.rows = Rows::InWindows(window);
+        }
+        self.start = Some(Start::Cut(cut));
+    }
+
+    /// Sends the rows to the master as they are, unless they are there already.
+    pub(super) fn gather(&mut self, layout: &Layout, limit: Option<usize>) -> Result<()> {
+        if self.on_workers() {
+            let codec = KeyCodec::new(layout.types().into_iter().map(KeyField::ascending).collect())?;
+            self.scan.ordered = true;
+            self.cut(Cut::Rows { codec, limit });
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_from(&mut self, rows: RecordBatch) {
+        self.start = Some(Start::Constant(rows));
+    }
+
+    /// The scope of an operator that, as written, keeps windows apart or does not.
+    pub(super) fn scope(&self, keeps_windows_apart: bool) -> Scope {
+        match self.rows {
+            Rows::InPanes(_) | Rows::InWindows(_) if self.bracketed || keeps_windows_apart => Scope::Window,
+            _ => Scope::Whole,
+        }
+    }
+
+    pub(super) fn finish(mut self, layout: &Layout, every_column: bool) -> Result<(Input, Vec<Stage>)> {
+        self.gather(layout, None)?;
+        let Self { stream, scan, steps, windowing, start, stages, .. } = self;
+        let scan = ScanRequest { every_column, ..scan };
+        let input = match start.ok_or_else(|| SqlError::new("the query has no input"))? {
+            Start::Constant(rows) => Input::Constant(rows),
+            Start::Cut(cut) => Input::Workers(Arc::new(WorkerPlan { stream, scan, steps, windowing, cut })),
+        };
+        Ok((input, stages))
+    }
+}

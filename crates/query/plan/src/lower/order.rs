@@ -1,0 +1,211 @@
+//! Lowers what depends on order: `ORDER BY`, `LIMIT` and ranking with `OVER`.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::{DFSchema, ScalarValue};
+use datafusion_expr::expr::WindowFunction;
+use datafusion_expr::{BinaryExpr, Expr, Limit, Operator, Sort, SortExpr, Window};
+use headwater_aggregate::KeyField;
+use headwater_engine::{Cut, Ordering, Rank, Scope, Score, SortKey, Stage};
+
+use super::layout::{Depends, Layout, Physical, Slot, index_of, placed_column};
+use super::{Above, Lowering, Result};
+use crate::SqlError;
+
+impl Lowering<'_> {
+    pub(super) fn order_by(&mut self, sort: &Sort, above: Above) -> Result<()> {
+        self.lower(&sort.input, Above::REORDERS)?;
+        self.leave_panes(None, sort.input.schema(), Above::REORDERS)?;
+        self.sort(&sort.expr, sort.input.schema(), above.limit, self.halves.scope(false)).map(drop)
+    }
+
+    /// Adds a sort, as the cut if there is none yet. Gives the column of each key.
+    fn sort(
+        &mut self,
+        order: &[SortExpr],
+        schema: &DFSchema,
+        limit: Option<usize>,
+        scope: Scope,
+    ) -> Result<Vec<usize>> {
+        let mut placed: Vec<Expr> = (0..self.layout.columns.len()).map(placed_column).collect();
+        let mut keys = Vec::new();
+        for key in order {
+            let expr = self.layout.place(&key.expr, schema)?;
+            let text = self.layout.text(&expr);
+            let column = placed.iter().position(|known| *known == expr).unwrap_or(placed.len());
+            placed.extend((column == placed.len()).then_some(expr));
+            keys.push(SortKey { text, column, descending: !key.asc, nulls_first: key.nulls_first });
+        }
+        self.project_placed(placed)?;
+        let first_in_window = order.iter().position(|key| self.layout.depends(&key.expr, schema) != Depends::OnWindow);
+        if let (Some(provenance), Some(keep), Some(first), Scope::Window) =
+            (self.provenance.take(), limit, first_in_window, scope)
+        {
+            let score = self.score(&provenance, &keys[first], keep)?;
+            self.halves.windowing.iter_mut().zip([score]).for_each(|(windowing, score)| windowing.leaders = score);
+        }
+        let columns = keys.iter().map(|key| key.column).collect();
+        let ordering = Arc::new(Ordering::new(&self.layout.types(), keys, limit)?);
+        match self.halves.on_workers() {
+            true => self.halves.cut(Cut::Sorted(ordering)),
+            false => self.halves.stage(Stage::Sort(ordering, scope)),
+        }
+        Ok(columns)
+    }
+
+    /// How a sliding window can tell its best groups, if a group's standing changes only when the group does.
+    fn score(&self, provenance: &Provenance, key: &SortKey, keep: usize) -> Result<Option<Score>> {
+        let value = &provenance.columns[key.column];
+        let bounds = Physical::bounds().len();
+        let is_steady = |expr: &Expr| {
+            !expr.is_volatile() && expr.column_refs().into_iter().all(|column| index_of(column) >= Some(bounds))
+        };
+        if !is_steady(value) || !provenance.conditions.iter().all(is_steady) {
+            return Ok(None);
+        }
+        let (compiler, groups) = (self.compiler.silent(), Layout::plain(provenance.origin[bounds..].to_vec()));
+        let compile = |expr: &Expr| {
+            let without_bounds =
+                replace_columns(expr, |index| placed_column(index - bounds)).unwrap_or_else(|| expr.clone());
+            compiler.compile_placed(without_bounds, &groups)
+        };
+        let value = compile(value)?;
+        let order =
+            KeyField { data_type: value.data_type().clone(), descending: key.descending, nulls_first: key.nulls_first };
+        Ok(Some(Score {
+            value,
+            order,
+            conditions: provenance.conditions.iter().map(compile).collect::<Result<_>>()?,
+            keep,
+        }))
+    }
+
+    pub(super) fn limit(&mut self, limit: &Limit) -> Result<()> {
+        let skip = self.count(limit.skip.as_deref(), "OFFSET")?.unwrap_or(0);
+        let fetch = self.count(limit.fetch.as_deref(), "LIMIT")?;
+        let end = fetch.map(|fetch| fetch.saturating_add(skip));
+        self.lower(&limit.input, Above { limit: end, ..Above::default() })?;
+        self.leave_panes(None, limit.input.schema(), Above::default())?;
+        self.halves.gather(&self.layout, end)?;
+        self.provenance = None;
+        self.halves.stage(Stage::Limit { skip, fetch, scope: self.halves.scope(false) });
+        Ok(())
+    }
+
+    fn count(&self, expr: Option<&Expr>, clause: &str) -> Result<Option<usize>> {
+        match expr.map(|expr| self.compiler.constant(expr)).transpose()? {
+            None | Some(Some(ScalarValue::Int64(None))) => Ok(None),
+            Some(Some(ScalarValue::Int64(Some(count)))) if count >= 0 => Ok(Some(count as usize)),
+            _ => Err(SqlError::new(format!("{clause} must be a constant that is not negative"))),
+        }
+    }
+
+    pub(super) fn over(&mut self, over: &Window, above: Above) -> Result<()> {
+        let schema = over.input.schema();
+        let calls = over.window_expr.iter().map(ranking).collect::<Result<Vec<_>>>()?;
+        let is_sorted =
+            |call: &WindowFunction| !call.params.partition_by.is_empty() || !call.params.order_by.is_empty();
+        let below = Above { reorders: calls.iter().all(|(call, _)| is_sorted(call)), ..Above::default() };
+        self.lower(&over.input, below)?;
+        self.leave_panes(None, schema, Above::default())?;
+        for (call, function) in &calls {
+            let partition = &call.params.partition_by;
+            let scope = self.halves.scope(partition.iter().any(|key| self.layout.bound(key, schema).is_some()));
+            let in_window =
+                |key: &Expr| scope == Scope::Window && self.layout.depends(key, schema) == Depends::OnWindow;
+            // With one partition in scope, a bound on the row's number is a limit on the sort.
+            let is_top = calls.len() == 1 && *function == Rank::RowNumber && partition.iter().all(in_window);
+            let limit =
+                above.at_most.filter(|&(column, _)| is_top && column == schema.fields().len()).map(|(_, most)| most);
+            let order: Vec<SortExpr> =
+                partition.iter().map(|key| key.clone().sort(true, false)).chain(call.params.order_by.clone()).collect();
+            let mut partition_columns =
+                if order.is_empty() { Vec::new() } else { self.sort(&order, schema, limit, scope)? };
+            self.halves.gather(&self.layout, None)?;
+            self.provenance = None;
+            let order = partition_columns.split_off(partition.len());
+            self.halves.stage(Stage::Rank { partition: partition_columns, order, function: *function, scope });
+            self.layout.slots.push(Slot::at(self.layout.columns.len()));
+            self.layout.columns.push(Physical { text: format!("{}()", call.fun.name()), data_type: DataType::UInt64 });
+        }
+        Ok(())
+    }
+}
+
+fn ranking(expr: &Expr) -> Result<(WindowFunction, Rank)> {
+    let Expr::WindowFunction(call) = expr.clone().unalias_nested().data else {
+        return Err(SqlError::unsupported(expr));
+    };
+    let function = match call.fun.name() {
+        "row_number" => Rank::RowNumber,
+        "rank" => Rank::WithGaps,
+        "dense_rank" => Rank::Dense,
+        other => {
+            return Err(SqlError::unsupported(format!("{other}(…) OVER"))
+                .help("OVER works with row_number, rank and dense_rank"));
+        }
+    };
+    Ok((*call, function))
+}
+
+/// The column and number of a condition such as `rank <= 3`, `rank < 4` or `rank = 3`.
+pub(super) fn at_most(condition: &Expr, schema: &DFSchema) -> Option<(usize, usize)> {
+    fn widened(expr: &Expr) -> &Expr {
+        match expr {
+            Expr::Cast(cast) if matches!(cast.field.data_type(), DataType::Decimal128(20.., 0) | DataType::UInt64) => {
+                &cast.expr
+            }
+            other => other,
+        }
+    }
+    let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq | Operator::LtEq | Operator::Lt, right }) = condition
+    else {
+        return None;
+    };
+    let &ScalarValue::Int64(Some(most)) = widened(right).as_literal()? else { return None };
+    Some((schema.maybe_index_of_column(widened(left).try_as_col()?)?, most.try_into().ok()?))
+}
+
+/// Each column as an expression of a sliding window's output, and the conditions that its rows have passed.
+pub(super) struct Provenance {
+    origin: Vec<Physical>,
+    columns: Vec<Expr>,
+    conditions: Vec<Expr>,
+}
+
+impl Provenance {
+    pub(super) fn of_window_output(origin: &[Physical]) -> Self {
+        Self {
+            origin: origin.to_vec(),
+            columns: (0..origin.len()).map(placed_column).collect(),
+            conditions: Vec::new(),
+        }
+    }
+
+    fn traced(&self, placed: &Expr) -> Option<Expr> {
+        // Subqueries over subqueries could double an expression at each level.
+        const MOST_TERMS: usize = 200;
+        let (traced, mut terms) = (replace_columns(placed, |index| self.columns[index].clone())?, 0);
+        let too_large = traced.exists(|_| Ok((terms += 1, terms > MOST_TERMS).1)).ok()?;
+        (!too_large).then_some(traced)
+    }
+
+    pub(super) fn projected(self, placed: &[Expr]) -> Option<Self> {
+        Some(Self { columns: placed.iter().map(|expr| self.traced(expr)).collect::<Option<_>>()?, ..self })
+    }
+
+    pub(super) fn filtered(mut self, condition: &Expr) -> Option<Self> {
+        self.conditions.push(self.traced(condition)?);
+        Some(self)
+    }
+}
+
+fn replace_columns(placed: &Expr, replacement: impl Fn(usize) -> Expr) -> Option<Expr> {
+    let replaced = placed.clone().transform_up(|part| match part.try_as_col().and_then(index_of) {
+        Some(index) => Ok(Transformed::yes(replacement(index))),
+        None => Ok(Transformed::no(part)),
+    });
+    replaced.ok().map(|replaced| replaced.data)
+}

@@ -1,0 +1,177 @@
+//! Lowers the operators that look at one row at a time, and the leaves below them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion_common::{DFSchema, DataFusionError, NullHandling, ScalarValue};
+use datafusion_expr::utils::{conjunction, split_conjunction};
+use datafusion_expr::{Expr, Filter, LogicalPlan, Projection, TableScan, Unnest};
+use headwater_engine::{Expression, Step};
+
+use super::halves::Rows;
+use super::layout::{Bound, Depends, Layout, Physical, Slot, placed_column};
+use super::order::at_most;
+use super::{Above, Lowering, Result};
+use crate::SqlError;
+use crate::bind::{StreamSource, WindowNode};
+
+impl Lowering<'_> {
+    pub(super) fn scan(&mut self, scan: &TableScan) -> Result<()> {
+        let source = (&*scan.source as &dyn Any).downcast_ref::<StreamSource>();
+        let source = source.ok_or_else(|| SqlError::new("only streams can be scanned"))?;
+        if !self.settings.times.is_everything() && !source.timed {
+            let error =
+                SqlError::new(format!("--since and --until need times, and {} has no time column", source.name));
+            return Err(error.help("name it, as in CREATE STREAM s WITH (path = '…', time = 'started')"));
+        }
+        let wanted = scan.projection.clone().unwrap_or_else(|| (0..source.columns.len()).collect());
+        self.halves.scan.columns = wanted.into_iter().map(|index| source.columns[index].clone()).collect();
+        self.halves.scan.times = self.settings.times;
+        self.halves.stream = source.name.to_string();
+        self.stream = Some(source.name.clone());
+        let columns = self.halves.scan.columns.iter();
+        self.layout = Layout::plain(
+            columns.map(|column| Physical { text: column.name.clone(), data_type: column.kind.data_type() }).collect(),
+        );
+        Ok(())
+    }
+
+    pub(super) fn constants(&mut self, rows: &[Vec<Expr>], plan: &LogicalPlan) -> Result<()> {
+        let fields =
+            plan.schema().fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let mut columns = Vec::new();
+        for (place, field) in schema.fields().iter().enumerate() {
+            let cell = |row: &Vec<Expr>| {
+                let value =
+                    self.compiler.constant(&row[place])?.ok_or_else(|| SqlError::new("VALUES must be constants"))?;
+                Ok(value.cast_to(field.data_type())?)
+            };
+            let cells = rows.iter().map(cell).collect::<Result<Vec<_>>>()?;
+            columns.push(if cells.is_empty() {
+                new_empty_array(field.data_type())
+            } else {
+                ScalarValue::iter_to_array(cells)?
+            });
+        }
+        let physical =
+            |field: &Arc<Field>| Physical { text: field.name().clone(), data_type: field.data_type().clone() };
+        self.layout = Layout::plain(schema.fields().iter().map(physical).collect());
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        self.halves
+            .start_from(RecordBatch::try_new_with_options(schema, columns, &options).map_err(DataFusionError::from)?);
+        Ok(())
+    }
+
+    pub(super) fn window(&mut self, node: &WindowNode, above: Above) -> Result<()> {
+        self.lower(&node.input, above.only_reordering())?;
+        if !self.halves.on_workers() || self.halves.windowing.is_some() {
+            return Err(SqlError::unsupported(
+                "a window over a subquery with a window, GROUP BY, ORDER BY, LIMIT or OVER",
+            ));
+        }
+        let time = self.compiler.compile(&node.time, node.input.schema(), &self.layout)?;
+        let time = time.as_column().ok_or_else(|| SqlError::new("a window's time must be a column"))?;
+        self.halves.start_window(time, node.window, node.bracketed);
+        self.layout.prepend(&[Physical { text: "pane".into(), data_type: DataType::Int64 }], 0);
+        self.layout.slots.extend([Bound::Start, Bound::End].map(|bound| Slot { column: None, bound: Some(bound) }));
+        Ok(())
+    }
+
+    pub(super) fn projection(&mut self, projection: &Projection, above: Above) -> Result<()> {
+        let schema = projection.input.schema();
+        let below =
+            |column: usize| schema.maybe_index_of_column(projection.expr[column].clone().unalias().try_as_col()?);
+        let at_most = above.at_most.and_then(|(column, most)| Some((below(column)?, most)));
+        self.lower(&projection.input, Above { at_most, ..above })?;
+        let computes_from_window = |expr: &Expr| {
+            self.layout.bound(expr, schema).is_none() && self.layout.depends(expr, schema) != Depends::OnRow
+        };
+        if projection.expr.iter().any(computes_from_window) {
+            self.leave_panes(Some(&projection.expr), schema, above)?;
+        }
+        self.project(&projection.expr, schema)
+    }
+
+    /// Makes these the logical columns, and drops every column that they do not need.
+    pub(super) fn project(&mut self, exprs: &[Expr], schema: &DFSchema) -> Result<()> {
+        let in_panes = matches!(self.halves.rows, Rows::InPanes(_));
+        let mut placed: Vec<Expr> = in_panes.then(|| placed_column(0)).into_iter().collect();
+        let mut slots = Vec::new();
+        for expr in exprs {
+            let bound = self.layout.bound(expr, schema);
+            let has_column = !in_panes || bound.is_none();
+            slots.push(Slot { column: has_column.then_some(placed.len()), bound });
+            placed.extend(has_column.then(|| self.layout.place(expr, schema)).transpose()?);
+        }
+        self.project_placed(placed)?;
+        self.layout.slots = slots;
+        Ok(())
+    }
+
+    /// Makes these the columns of a train. The slots are the caller's to mend.
+    pub(super) fn project_placed(&mut self, placed: Vec<Expr>) -> Result<()> {
+        self.provenance = self.provenance.take().and_then(|provenance| provenance.projected(&placed));
+        let compiled = placed.into_iter().map(|expr| self.compiler.compile_placed(expr, &self.layout));
+        let expressions = compiled.collect::<Result<Vec<Expression>>>()?;
+        let changes_nothing =
+            expressions.iter().map(Expression::as_column).eq((0..self.layout.columns.len()).map(Some));
+        self.layout.columns = expressions.iter().map(Physical::of).collect();
+        if !changes_nothing {
+            self.halves.step(Step::Project(expressions));
+        }
+        Ok(())
+    }
+
+    /// Leaves exactly the query's columns, in order.
+    pub(super) fn output(&mut self, schema: &DFSchema) -> Result<()> {
+        self.leave_panes(None, schema, Above::default())?;
+        self.project(&schema.columns().into_iter().map(Expr::Column).collect::<Vec<_>>(), schema)
+    }
+
+    pub(super) fn filter(&mut self, filter: &Filter, above: Above) -> Result<()> {
+        let schema = filter.input.schema();
+        let conditions = split_conjunction(&filter.predicate);
+        let at_most = conditions.iter().find_map(|condition| at_most(condition, schema));
+        self.lower(&filter.input, Above { at_most, ..above.only_reordering() })?;
+        let on_row = |condition: &Expr| self.layout.depends(condition, schema) == Depends::OnRow;
+        let (on_row, on_window): (Vec<Expr>, Vec<Expr>) = conditions.into_iter().cloned().partition(on_row);
+        self.keep_where(on_row, schema)?;
+        if !on_window.is_empty() {
+            self.leave_panes(None, schema, above)?;
+        }
+        self.keep_where(on_window, schema)
+    }
+
+    fn keep_where(&mut self, conditions: Vec<Expr>, schema: &DFSchema) -> Result<()> {
+        let Some(condition) = conjunction(conditions) else { return Ok(()) };
+        let placed = self
+            .layout
+            .place(&datafusion_expr::ExprSchemable::cast_to(condition, &DataType::Boolean, schema)?, schema)?;
+        self.provenance = self.provenance.take().and_then(|provenance| provenance.filtered(&placed));
+        self.halves.step(Step::Filter(self.compiler.compile_placed(placed, &self.layout)?));
+        Ok(())
+    }
+
+    pub(super) fn unnest(&mut self, unnest: &Unnest, above: Above) -> Result<()> {
+        self.lower(&unnest.input, above.only_reordering())?;
+        let is_deep = unnest.list_type_columns.iter().any(|(_, list)| list.depth != 1);
+        if is_deep || !unnest.struct_type_columns.is_empty() || unnest.options.null_handling != NullHandling::Drop {
+            return Err(SqlError::unsupported("UNNEST of a struct, or of lists within lists"));
+        }
+        let lists: Vec<usize> =
+            unnest.list_type_columns.iter().filter_map(|(index, _)| self.layout.slots[*index].column).collect();
+        self.layout.slots = unnest.dependency_indices.iter().map(|&index| self.layout.slots[index]).collect();
+        for (slot, field) in self.layout.slots.iter().zip(unnest.schema.fields()) {
+            if let Some(column) = slot.column.filter(|column| lists.contains(column)) {
+                let text = format!("unnest({})", self.layout.columns[column].text);
+                self.layout.columns[column] = Physical { text, data_type: field.data_type().clone() };
+            }
+        }
+        self.provenance = None;
+        self.halves.step(Step::Unnest(lists));
+        Ok(())
+    }
+}

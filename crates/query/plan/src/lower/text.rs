@@ -1,0 +1,34 @@
+//! Expressions in words close to those that were written, for `EXPLAIN` and for warnings.
+
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::{Column, ScalarValue};
+use datafusion_expr::Expr;
+
+const LONGEST_TEXT: usize = 200;
+
+/// Casts are left out, since most were not written.
+pub(super) fn text_of(expr: &Expr, name: &dyn Fn(&Column) -> String) -> String {
+    let words = |text: String| Transformed::yes(Expr::Column(Column::new_unqualified(text)));
+    let plain = expr.clone().transform_up(|part| {
+        Ok(match part {
+            Expr::Column(column) => words(name(&column)),
+            Expr::Cast(cast) => Transformed::yes(*cast.expr),
+            Expr::Literal(value, _) => words(literal(&value)),
+            other => Transformed::no(other),
+        })
+    });
+    let text = plain.map_or_else(|_| expr.to_string(), |plain| plain.data.to_string());
+    match text.char_indices().nth(LONGEST_TEXT) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text,
+    }
+}
+
+fn literal(value: &ScalarValue) -> String {
+    let shown = value.to_array().ok().and_then(|array| arrow::util::display::array_value_to_string(&array, 0).ok());
+    match shown.filter(|_| !value.is_null()) {
+        None => "NULL".into(),
+        Some(shown) if value.data_type().is_numeric() || matches!(value, ScalarValue::Boolean(_)) => shown,
+        Some(shown) => format!("'{}'", shown.replace('\'', "''")),
+    }
+}

@@ -1,0 +1,122 @@
+//! Takes one query through the passes.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, Field};
+use datafusion_expr::LogicalPlan;
+use datafusion_optimizer::optimize_projections::OptimizeProjections;
+use datafusion_optimizer::replace_distinct_aggregate::ReplaceDistinctWithAggregate;
+use datafusion_optimizer::{Analyzer, Optimizer, OptimizerContext};
+use headwater_engine::{Faults, Input, Plan};
+use headwater_model::{ColumnType, TimeRange, Timestamp, holds_json};
+use serde::{Deserialize, Serialize};
+
+use crate::bind::Binder;
+use crate::functions::Library;
+use crate::lower::lower;
+use crate::{Definitions, PlanError, Purpose, Query, RelationName, SqlError, nearest_name};
+
+/// What is fixed once for a query, so that every host plans it alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The value of `now()`.
+    pub now: Timestamp,
+    pub times: TimeRange,
+    /// The input can be read again, so a column that no sample held can wait for its first value to get a type.
+    pub can_reread: bool,
+}
+
+pub struct Planned {
+    pub plan: Plan,
+    /// The stream that the worker half scans.
+    pub stream: Option<RelationName>,
+    /// A warning for each name that the query uses and that no record is known to have.
+    pub unseen: Vec<String>,
+}
+
+pub fn plan(query: &Query, definitions: &Definitions, settings: &Settings) -> Result<Planned, PlanError> {
+    // Some functions refuse a column without a type. Text can hold any value, and a number suits the rest.
+    let guesses = [ColumnType::Unknown, ColumnType::Text, ColumnType::Float];
+    let mut first_error = None;
+    for unseen_type in guesses.into_iter().skip(usize::from(!settings.can_reread)) {
+        match plan_with(query, definitions, unseen_type, settings) {
+            Ok(planned) => return Ok(present(planned, query.purpose)?),
+            Err(PlanError::Wrong(error)) => first_error = first_error.or(Some(error)),
+            Err(needs) => return Err(needs),
+        }
+    }
+    Err(query.sql.show(first_error.unwrap_or_else(|| SqlError::new("the query cannot be planned"))).into())
+}
+
+fn plan_with(
+    query: &Query,
+    definitions: &Definitions,
+    unseen_type: ColumnType,
+    settings: &Settings,
+) -> Result<Planned, PlanError> {
+    let mut binder = Binder::new(definitions, unseen_type);
+    let relation = binder.bind(&query.sql)?;
+    let (plan, stream) = lower(&typed_and_pruned(relation.plan)?, settings, relation.every_column)?;
+    let scanned = plan.worker().iter().flat_map(|worker| &worker.scan.columns).collect::<Vec<_>>();
+    let is_unseen =
+        |name: &&str| scanned.iter().any(|column| column.name == *name && column.kind == ColumnType::Unknown);
+    let unseen = binder.guessed().filter(is_unseen).map(|name| {
+        let known = stream.iter().flat_map(|stream| definitions.columns(stream));
+        let hint = nearest_name(name, known).map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();
+        format!("no record that was read has {name}, so it is NULL{hint}")
+    });
+    let unseen = unseen.collect();
+    Ok(Planned { plan, stream, unseen })
+}
+
+/// Runs only the rules that are right for streams. None of them may move a filter or a limit across a window,
+/// and none folds constants: that waits until `lower` has made the arithmetic safe.
+fn typed_and_pruned(plan: LogicalPlan) -> Result<LogicalPlan, SqlError> {
+    let options = Library::get().shared_options();
+    let plan = Analyzer::new().execute_and_check(plan, &options, |_, _| {})?;
+    let optimizer = Optimizer::with_rules(vec![
+        Arc::new(ReplaceDistinctWithAggregate::new()),
+        Arc::new(OptimizeProjections::new()),
+    ]);
+    Ok(optimizer.optimize(plan, &OptimizerContext::new_with_config_options(options), |_, _| {})?)
+}
+
+fn present(planned: Planned, purpose: Purpose) -> Result<Planned, SqlError> {
+    let column = |cells: Vec<String>| Arc::new(StringViewArray::from(cells)) as ArrayRef;
+    let columns = match purpose {
+        Purpose::Run => return Ok(planned),
+        Purpose::Explain => {
+            let lines = planned.plan.explain().into_iter();
+            let (halves, operators, details) =
+                lines.map(|(half, operator, detail)| (half.into(), operator.into(), detail)).collect();
+            vec![("half", column(halves)), ("operator", column(operators)), ("detail", column(details))]
+        }
+        Purpose::Describe => {
+            let (names, types) =
+                planned.plan.schema.fields().iter().map(|field| (field.name().clone(), type_name(field))).collect();
+            vec![("name", column(names)), ("type", column(types))]
+        }
+    };
+    let rows = RecordBatch::try_from_iter(columns).map_err(|error| SqlError::new(error.to_string()))?;
+    let plan =
+        Plan { schema: rows.schema(), input: Input::Constant(rows), stages: Vec::new(), faults: Faults::default() };
+    Ok(Planned { plan, stream: None, unseen: Vec::new() })
+}
+
+fn type_name(field: &Field) -> String {
+    match field.data_type() {
+        _ if holds_json(field) => ColumnType::Json.to_string(),
+        DataType::Null | DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => ColumnType::Text.to_string(),
+        DataType::Decimal128(_, 0) | DataType::UInt64 => ColumnType::WideInteger.to_string(),
+        DataType::Boolean => ColumnType::Boolean.to_string(),
+        DataType::Timestamp(..) => ColumnType::Timestamp.to_string(),
+        DataType::Decimal128(precision, scale) => format!("DECIMAL({precision}, {scale})"),
+        DataType::Date32 => "DATE".into(),
+        DataType::Duration(_) | DataType::Interval(_) => "INTERVAL".into(),
+        DataType::List(item) => format!("{}[]", type_name(item)),
+        number if number.is_integer() => ColumnType::Integer.to_string(),
+        number if number.is_floating() => ColumnType::Float.to_string(),
+        other => other.to_string(),
+    }
+}

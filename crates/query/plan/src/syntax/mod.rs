@@ -1,0 +1,12 @@
+//! From text to statements. sqlparser reads standard SQL; what Headwater adds is handled in the tokens.
+
+mod declaration;
+mod keywords;
+mod statement;
+mod tokens;
+mod window;
+
+pub use statement::{Purpose, Query, Statement, parse_script};
+pub use tokens::Sql;
+pub(crate) use tokens::parse_query;
+pub(crate) use window::{WindowCall, WindowCalls};

@@ -1,0 +1,119 @@
+//! Splits a script into statements, and tells their kinds apart.
+
+use datafusion_sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use serde::{Deserialize, Serialize};
+
+use super::declaration::parse_stream;
+use super::tokens::{Sql, is_word, parse_all, parse_query};
+use crate::{Declared, SqlError};
+
+/// One statement of a script.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Statement {
+    /// `CREATE STREAM` or `CREATE VIEW`. The name is in lower case.
+    Declare {
+        name: String,
+        declared: Declared,
+        replace: bool,
+    },
+    Query(Query),
+}
+
+/// A statement that has rows for an answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Query {
+    pub sql: Sql,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    Run,
+    /// Show the plan's two halves.
+    Explain,
+    /// Show the columns.
+    Describe,
+}
+
+const FIRST_WORDS: [&str; 6] = ["SELECT", "WITH", "CREATE", "EXPLAIN", "DESCRIBE", "SHOW"];
+
+/// Parses a whole script, so that a slip in its last statement is found before its first one runs.
+pub fn parse_script(script: &str) -> Result<Vec<Statement>, SqlError> {
+    let script = script.strip_prefix('\u{feff}').unwrap_or(script);
+    let whole = Sql::new(script);
+    let statements = whole.tokens().and_then(|tokens| {
+        let statements = tokens.split(|token| token.token == Token::SemiColon).filter(|tokens| !tokens.is_empty());
+        statements.map(|tokens| statement(script, tokens)).collect()
+    });
+    statements.map_err(|error| whole.show(error))
+}
+
+fn statement(script: &str, tokens: &[TokenWithSpan]) -> Result<Statement, SqlError> {
+    let words: Vec<String> = tokens.iter().take(2).map(|token| token.to_string().to_uppercase()).collect();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let opening = tokens[0].span.union(&tokens[words.len() - 1].span);
+    let query = |sql, purpose| Ok(Statement::Query(Query { sql, purpose }));
+    match words[..] {
+        ["CREATE", _] => create(script, tokens),
+        ["EXPLAIN", "ANALYZE"] => Err(SqlError::unsupported("EXPLAIN ANALYZE").at(opening)),
+        ["EXPLAIN", _] => query(checked_query(script, &tokens[1..])?, Purpose::Explain),
+        ["DESCRIBE" | "DESC", "SELECT" | "WITH"] => query(checked_query(script, &tokens[1..])?, Purpose::Describe),
+        ["DESCRIBE" | "DESC", _] => {
+            let relation = Sql::spanning(script, &tokens[1], &tokens[tokens.len() - 1]);
+            query(Sql::new(format!("SELECT * FROM {}", relation.text())), Purpose::Describe)
+        }
+        ["SHOW", "NODES"] if tokens.len() == 2 => query(Sql::new("SELECT * FROM system.nodes"), Purpose::Run),
+        ["SHOW", "NODES"] => Err(SqlError::new(format!("unexpected {}", tokens[2]))
+            .at(tokens[2].span)
+            .help("to filter or sort, write SELECT … FROM system.nodes")),
+        ["SHOW" | "DROP" | "KILL" | "INSERT" | "UPDATE" | "DELETE" | "ALTER" | "SET" | "COPY", ..] => {
+            Err(SqlError::unsupported(words.join(" ")).at(opening))
+        }
+        ["SELECT" | "WITH" | "FROM" | "VALUES" | "(" | "ISTREAM" | "DSTREAM" | "RSTREAM", ..] => {
+            query(checked_query(script, tokens)?, Purpose::Run)
+        }
+        ["CREATE" | "EXPLAIN" | "DESCRIBE" | "DESC"] => {
+            Err(SqlError::new(format!("expected more after {}", words[0])).at(opening))
+        }
+        _ => Err(SqlError::new(format!("a statement cannot begin with {}", tokens[0])).at(tokens[0].span).suggest(
+            words[0],
+            "words that begin one",
+            FIRST_WORDS,
+        )),
+    }
+}
+
+fn checked_query(script: &str, tokens: &[TokenWithSpan]) -> Result<Sql, SqlError> {
+    let sql = Sql::spanning(script, &tokens[0], &tokens[tokens.len() - 1]);
+    parse_query(&sql)?;
+    Ok(sql)
+}
+
+fn create(script: &str, tokens: &[TokenWithSpan]) -> Result<Statement, SqlError> {
+    let replace = matches!(tokens, [_, or, word, _, ..] if is_word(&or.token, "OR") && is_word(&word.token, "REPLACE"));
+    let (kind, rest) = (&tokens[if replace { 3 } else { 1 }], &tokens[if replace { 4 } else { 2 }..]);
+    let kind_name = kind.to_string().to_uppercase();
+    match kind_name.as_str() {
+        "STREAM" | "VIEW" => {}
+        "TABLE" | "JOB" | "SINK" => return Err(SqlError::unsupported(format!("CREATE {kind_name}")).at(kind.span)),
+        _ => {
+            let error = SqlError::new(format!("cannot create {kind}")).at(kind.span);
+            return Err(error.suggest(&kind_name, "things to create", ["STREAM", "VIEW"]));
+        }
+    }
+    let [TokenWithSpan { token: Token::Word(name), span }, rest @ ..] = rest else {
+        return Err(SqlError::new(format!("expected a name after {kind_name}")).at(kind.span));
+    };
+    let name = name.value.to_lowercase();
+    let declared = match rest {
+        _ if kind_name == "STREAM" => {
+            let stream = parse_all(rest.to_vec(), |parser| parse_stream(parser, &name));
+            Declared::Stream(stream.map_err(|error| error.at(*span))?)
+        }
+        [word, query @ ..] if is_word(&word.token, "AS") && !query.is_empty() => {
+            Declared::View(checked_query(script, query)?.text().to_owned())
+        }
+        _ => return Err(SqlError::new("expected AS and a query after the view's name").at(*span)),
+    };
+    Ok(Statement::Declare { name, declared, replace })
+}

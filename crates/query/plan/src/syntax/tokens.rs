@@ -1,0 +1,116 @@
+use datafusion_sql::sqlparser::ast;
+use datafusion_sql::sqlparser::dialect::GenericDialect;
+use datafusion_sql::sqlparser::parser::{Parser, ParserError};
+use datafusion_sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use serde::{Deserialize, Serialize};
+
+use super::{WindowCalls, keywords};
+use crate::SqlError;
+
+/// The longest script, in bytes.
+const LONGEST_TEXT: usize = 1 << 20;
+/// The most operators in a query. A chain of them is a tree that deep, which is walked by recursion.
+const MOST_OPERATORS: usize = 4_000;
+const DEEPEST_NESTING: usize = 64;
+
+/// A piece of a script, which remembers where it stood so that a mistake in it is given its true line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sql {
+    text: String,
+    first_line: u64,
+}
+
+impl Sql {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), first_line: 1 }
+    }
+
+    /// The text from the start of the first token to the end of the last, indented as it was.
+    pub(super) fn spanning(script: &str, first: &TokenWithSpan, last: &TokenWithSpan) -> Self {
+        let (start, end) = (first.span.start, last.span.end);
+        let indent = " ".repeat((start.column as usize).saturating_sub(1));
+        Self { text: indent + &script[offset_of(script, start)..offset_of(script, end)], first_line: start.line }
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.trim_start()
+    }
+
+    pub(crate) fn show(&self, error: SqlError) -> SqlError {
+        error.in_text(&self.text, self.first_line)
+    }
+
+    /// The tokens, without white space and comments.
+    pub(super) fn tokens(&self) -> Result<Vec<TokenWithSpan>, SqlError> {
+        if self.text.len() > 2 * LONGEST_TEXT || self.text().len() > LONGEST_TEXT {
+            return Err(SqlError::new("the SQL is longer than 1MiB"));
+        }
+        let tokens = Tokenizer::new(&GenericDialect, &self.text).tokenize_with_location();
+        let mut tokens = tokens.map_err(ParserError::from)?;
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        for token in &mut tokens {
+            token.span.start.line = token.span.start.line.saturating_add(self.first_line.saturating_sub(1));
+            token.span.end.line = token.span.end.line.saturating_add(self.first_line.saturating_sub(1));
+        }
+        Ok(tokens)
+    }
+}
+
+fn offset_of(text: &str, place: Location) -> usize {
+    let line_start: usize = text.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
+    let columns = text[line_start..].char_indices().nth(place.column as usize - 1);
+    columns.map_or(text.len(), |(offset, _)| line_start + offset)
+}
+
+/// Whether a token is this word, unquoted, in any letter case.
+pub(super) fn is_word(token: &Token, word: &str) -> bool {
+    matches!(token, Token::Word(found) if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
+}
+
+/// Runs `parse` on all of the tokens.
+pub(super) fn parse_all<T>(
+    tokens: Vec<TokenWithSpan>,
+    parse: impl FnOnce(&mut Parser) -> Result<T, SqlError>,
+) -> Result<T, SqlError> {
+    let last = tokens.last().map(|token| token.span);
+    let mut parser =
+        Parser::new(&GenericDialect).with_recursion_limit(4 * DEEPEST_NESTING).with_tokens_with_locations(tokens);
+    let parsed = parse(&mut parser).map_err(|error| match last {
+        Some(span) => error.at(span),
+        None => error,
+    })?;
+    match parser.peek_token() {
+        TokenWithSpan { token: Token::EOF, .. } => Ok(parsed),
+        extra => Err(SqlError::new(format!("unexpected {extra}")).at(extra.span)),
+    }
+}
+
+/// Parses a query. Each window in it becomes a table name that [`WindowCalls`] can look up.
+pub(crate) fn parse_query(sql: &Sql) -> Result<(ast::Query, WindowCalls), SqlError> {
+    let mut tokens = sql.tokens()?;
+    check_size(&tokens)?;
+    keywords::free_names(&mut tokens);
+    let mut windows = WindowCalls::default();
+    let query = parse_all(windows.lift(&tokens)?, |parser| Ok(*parser.parse_query()?))?;
+    Ok((query, windows))
+}
+
+fn check_size(tokens: &[TokenWithSpan]) -> Result<(), SqlError> {
+    let (mut depth, mut operators) = (0usize, 0);
+    for token in tokens {
+        match token.token {
+            Token::LParen | Token::LBracket => depth += 1,
+            Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
+            Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) => {}
+            _ => operators += 1,
+        }
+        if depth > DEEPEST_NESTING {
+            return Err(SqlError::new(format!("brackets are nested more than {DEEPEST_NESTING} deep")).at(token.span));
+        }
+        if operators > MOST_OPERATORS {
+            let error = SqlError::new(format!("the query has more than {MOST_OPERATORS} words and operators"));
+            return Err(error.help("a list of values in IN (…) may be of any length"));
+        }
+    }
+    Ok(())
+}
