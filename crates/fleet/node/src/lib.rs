@@ -1,1 +1,24 @@
-//! One whole member of a fleet, without I/O.
+//! One whole member of a fleet: its catalog, its plans, its engine and its share of the roll-up, without I/O.
+//!
+//! A [`Node`] takes events and gives [`Effect`]s. Whatever takes time is given out as [`Work`], to be stepped on any
+//! thread, and logs are read through [`Logs`]. So the simulator runs exactly what an agent runs.
+//!
+//! Internal to Headwater: this API may change in any release.
+
+mod answer;
+mod finish;
+mod host;
+mod logs;
+mod node;
+mod protocol;
+mod scan;
+mod session;
+mod system;
+mod work;
+
+pub use answer::{Answer, AnswerHead, Ending, FrameDecoder};
+pub use host::Host;
+pub use logs::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader};
+pub use node::{CallId, Effect, Node};
+pub use protocol::{Call, Parcel, Summary, decode, encode};
+pub use work::{Completion, Work, contained};

@@ -1,1 +1,45 @@
-fn main() {}
+//! Live SQL over the logs of a whole fleet, with no central server.
+
+mod agent;
+mod flags;
+mod keygen;
+mod query;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use headwater_model::Failure;
+use headwater_runtime::{PLANNING_STACK, contained};
+
+use crate::flags::{Command, Flags};
+
+/// How a command that did not fail came out.
+enum Outcome {
+    Complete,
+    /// An answer was printed, and lacks something.
+    Incomplete,
+}
+
+fn main() -> ExitCode {
+    let command = Flags::parse().command;
+    let run = || match command {
+        Command::Query(flags) => query::run(flags),
+        Command::Agent(flags) => agent::run(flags).map(|()| Outcome::Complete),
+        Command::Keygen(flags) => keygen::run(flags).map(|()| Outcome::Complete),
+    };
+    let thread =
+        std::thread::Builder::new().name("headwater".into()).stack_size(PLANNING_STACK).spawn(|| contained(run));
+    let result = thread
+        .map_err(Failure::trouble)
+        .and_then(|thread| thread.join().unwrap_or_else(|_| Err(Failure::trouble("internal error"))));
+    if let Err(failure) = &result {
+        terminal::say("error", &failure.to_string());
+    }
+    ExitCode::from(match result {
+        Ok(Outcome::Complete) => 0,
+        Err(Failure::Trouble(_)) => 1,
+        Err(Failure::Mistake(_)) => 2,
+        Ok(Outcome::Incomplete) => 3,
+    })
+}

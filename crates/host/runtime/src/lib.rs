@@ -1,1 +1,21 @@
-//! Drives the engine and a node with real threads, clock, disk and network.
+//! Drives the engine and a node with real threads, clock, disk and network, within the process's budgets.
+//!
+//! [`Local`] answers a query from files here, [`Client`] asks a fleet, and [`run_agent`] is a member of one.
+//!
+//! Internal to Headwater: this API may change in any release.
+
+mod agent;
+mod audience;
+mod client;
+mod files;
+mod local;
+mod memory;
+mod system;
+
+pub use agent::{AgentOptions, read_streams, run_agent};
+pub use audience::{Audience, QueryOptions, Stop};
+pub use client::Client;
+pub use headwater_node::{Ending, contained};
+pub use local::Local;
+pub use memory::Limits;
+pub use system::{PLANNING_STACK, host_name, now};

@@ -1,0 +1,210 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use headwater_model::{Failure, Hosts, Timestamp};
+use headwater_rollup::{Action, Config, Instant, Member, Message, QueryId, Task};
+
+use crate::host::OpenStreams;
+use crate::session::{Move, Session};
+use crate::work::{Interest, Next, Product, Purpose};
+use crate::{Answer, Call, Completion, Host, Parcel, Work, encode, system};
+
+/// The driver's name for one client's call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallId(pub u64);
+
+/// What a node wants of its driver.
+pub enum Effect {
+    Send {
+        to: SocketAddr,
+        message: Message,
+    },
+    /// Carry both to the peer's [`Node::handle_parcel`], or else call [`Node::parcel_lost`].
+    SendParcel {
+        query: QueryId,
+        to: SocketAddr,
+        header: Bytes,
+        parcel: Box<Parcel>,
+    },
+    /// Step it on any thread, and hand its result to [`Node::complete`].
+    Work(Work),
+    /// The call has ended.
+    Reply {
+        call: CallId,
+        answer: Result<Box<Answer>, Failure>,
+    },
+    /// The query has ended here: stop carrying its parcels.
+    Cancel {
+        query: QueryId,
+    },
+}
+
+/// A member of a fleet. After any call, [`poll`](Self::poll) until it gives `None`.
+pub struct Node {
+    member: Member<Parcel>,
+    host: Arc<Host>,
+    sessions: BTreeMap<CallId, Session>,
+    shares: BTreeMap<QueryId, Share>,
+    effects: VecDeque<Effect>,
+}
+
+/// This host's part in a query.
+#[derive(Default)]
+struct Share {
+    interest: Interest,
+    streams: OpenStreams,
+}
+
+impl Node {
+    pub fn new(config: Config, host: Host, now: Instant) -> Result<Self, Failure> {
+        let member = Member::new(config, now).map_err(Failure::mistake)?;
+        Ok(Self {
+            member,
+            host: Arc::new(host),
+            sessions: BTreeMap::new(),
+            shares: BTreeMap::new(),
+            effects: VecDeque::new(),
+        })
+    }
+
+    /// Its place in the ring, and its roster.
+    pub fn member(&self) -> &Member<Parcel> {
+        &self.member
+    }
+
+    pub fn set_seeds(&mut self, seeds: &[SocketAddr]) {
+        self.member.set_seeds(seeds);
+    }
+
+    /// Starts a client's query, which ends with [`Effect::Reply`]. `now` is the value of `now()`.
+    pub fn call(&mut self, id: CallId, call: Call, now: Timestamp) {
+        self.sessions.insert(id, Session::new(call, now));
+        self.advance(id, |session, _| Ok(session.plan()));
+    }
+
+    /// Ends a client's query on every host.
+    pub fn hang_up(&mut self, id: CallId) {
+        let Some(session) = self.sessions.remove(&id) else { return };
+        session.interest.lose();
+        if let Some(query) = session.query {
+            self.member.close(query);
+        }
+    }
+
+    pub fn complete(&mut self, Completion { purpose, result }: Completion) {
+        match (purpose, result) {
+            (Purpose::Task(task), Ok(Product::Parcel(parcel))) => self.member.complete(task, *parcel),
+            (Purpose::Task(task), result) => {
+                let failure = result.err().unwrap_or_else(|| Failure::trouble("a task gave no parcel"));
+                self.member.complete(task, failure.within(&format!("on {}", self.host.name)).into());
+            }
+            (Purpose::Call(id), result) => self.advance(id, |session, member| match result? {
+                Product::Planning(planning) => session.planned(*planning, || system::nodes(member.roster())),
+                Product::Parcel(parcel) => session.answered(*parcel, Hosts::alone()),
+            }),
+        }
+    }
+
+    pub fn handle_message(&mut self, now: Instant, message: Message) {
+        self.member.handle_message(now, message);
+    }
+
+    pub fn handle_parcel(&mut self, header: &[u8], parcel: Parcel) -> Result<(), Failure> {
+        self.member.handle_partial(header, parcel).map_err(Failure::trouble)
+    }
+
+    pub fn parcel_lost(&mut self, header: &[u8]) {
+        self.member.partial_lost(header);
+    }
+
+    pub fn next_timeout(&self) -> Instant {
+        self.member.next_timeout()
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant) {
+        self.member.handle_timeout(now);
+    }
+
+    pub fn poll(&mut self) -> Option<Effect> {
+        while self.effects.is_empty() {
+            let action = self.member.poll()?;
+            self.act(action);
+        }
+        self.effects.pop_front()
+    }
+
+    fn act(&mut self, action: Action<Parcel>) {
+        match action {
+            Action::Send { to, message } => self.effects.push_back(Effect::Send { to, message }),
+            Action::SendPartial { query, to, header, partial } => {
+                self.effects.push_back(Effect::SendParcel { query, to, header, parcel: Box::new(partial) });
+            }
+            Action::Compute { task, request } => {
+                self.start(task, move |host, streams| host.compute(&request, &streams))
+            }
+            Action::Merge { task, request, partials } => {
+                self.start(task, move |host, _| host.combine(&request, partials, false))
+            }
+            Action::Finish { task, request, partials, .. } => {
+                self.start(task, move |host, _| host.combine(&request, partials, true))
+            }
+            Action::Answer { query, answer, hosts } => {
+                self.advance_asker(query, |session| session.answered(answer, hosts))
+            }
+            Action::Failed { query, error } => self.advance_asker(query, |_| Err(Failure::trouble(error))),
+            Action::Cancel { query } => {
+                self.shares.remove(&query).inspect(|share| share.interest.lose());
+                self.effects.push_back(Effect::Cancel { query });
+            }
+        }
+    }
+
+    fn start(
+        &mut self,
+        task: Task,
+        begin: impl FnOnce(Arc<Host>, OpenStreams) -> Result<Next, Failure> + Send + 'static,
+    ) {
+        let share = self.shares.entry(task.query).or_default();
+        let (host, streams) = (self.host.clone(), share.streams.clone());
+        self.effects.push_back(Effect::Work(Work::new(Purpose::Task(task), share.interest.clone(), move || {
+            begin(host, streams)
+        })));
+    }
+
+    fn advance_asker(&mut self, query: QueryId, event: impl FnOnce(&mut Session) -> Result<Move, Failure>) {
+        if let Some((&id, _)) = self.sessions.iter().find(|(_, session)| session.query == Some(query)) {
+            self.advance(id, |session, _| event(session));
+        }
+    }
+
+    /// Tells a session of an event, and does what it needs next.
+    fn advance(&mut self, id: CallId, event: impl FnOnce(&mut Session, &Member<Parcel>) -> Result<Move, Failure>) {
+        let Some(session) = self.sessions.get_mut(&id) else { return };
+        let answer = match event(session, &self.member) {
+            Ok(Move::Work(begin)) => {
+                let host = self.host.clone();
+                let work = Work::new(Purpose::Call(id), session.interest.clone(), move || begin(host));
+                return self.effects.push_back(Effect::Work(work));
+            }
+            Ok(Move::Ask(request)) => match ask(&mut self.member, session, encode(&request)) {
+                Ok(()) => return,
+                Err(failure) => Err(failure),
+            },
+            Ok(Move::Reply(answer)) => Ok(answer),
+            Err(failure) => Err(failure),
+        };
+        self.hang_up(id);
+        self.effects.push_back(Effect::Reply { call: id, answer });
+    }
+}
+
+/// The first round fixes the query's roster.
+fn ask(member: &mut Member<Parcel>, session: &mut Session, request: Bytes) -> Result<(), Failure> {
+    let query = match session.query {
+        Some(query) => query,
+        None => *session.query.insert(member.open(|_| true).map_err(Failure::trouble)?),
+    };
+    member.ask(query, request).map_err(Failure::trouble)
+}

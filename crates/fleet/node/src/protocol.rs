@@ -1,0 +1,124 @@
+//! What clients and nodes tell each other. Hosts exchange SQL text and column types, never plans.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use headwater_cbt::Run;
+use headwater_engine::WindowSpan;
+use headwater_model::{Failure, Tally, TimeRange};
+use headwater_plan::{Definition, Draft, Query};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// What a client asks of the agent that it reaches.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub query: Query,
+    /// The names and texts of the views that the client's script has declared.
+    pub views: Vec<(String, String)>,
+    pub times: TimeRange,
+    /// Give each window frames of its own.
+    pub by_window: bool,
+}
+
+/// What one round asks of every host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// What is this name here?
+    Survey(String),
+    Run {
+        draft: Box<Draft>,
+        by_window: bool,
+    },
+}
+
+/// What travels up a query's tree, and from its master to the agent that asked.
+#[derive(Clone, Default)]
+pub struct Parcel {
+    pub summary: Summary,
+    /// A partial's records, or an answer's frames.
+    pub run: Run,
+}
+
+/// The small part of a parcel. Summaries merge as their hosts' rows do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub(crate) failure: Option<Failure>,
+    /// What the surveyed name is, on the hosts that have something under it.
+    pub(crate) found: Option<Definition>,
+    /// Why a host that declares the surveyed stream has nothing under it.
+    pub(crate) absent: Option<String>,
+    /// Some of the names that hosts do declare, for a suggestion.
+    pub(crate) names: BTreeSet<String>,
+    pub(crate) tally: Tally,
+    pub(crate) windows: Option<WindowSpan>,
+    /// The plan was too narrow for some host's input, so there are no records.
+    pub(crate) needs_replan: bool,
+}
+
+impl Summary {
+    const MOST_NAMES: usize = 256;
+
+    pub(crate) fn merged(summaries: impl IntoIterator<Item = Self>) -> Self {
+        summaries.into_iter().fold(Self::default(), Self::merge)
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        self.failure = least(self.failure, other.failure);
+        self.absent = least(self.absent, other.absent);
+        self.found = match (self.found, other.found) {
+            (Some(Definition::Stream(mut shape)), Some(Definition::Stream(other))) => {
+                shape.merge(other);
+                Some(Definition::Stream(shape))
+            }
+            (Some(mine), Some(theirs)) if mine != theirs => {
+                self.failure =
+                    Some(Failure::trouble("hosts declare that view differently, so its rows would not add up"));
+                Some(mine)
+            }
+            (mine, theirs) => mine.or(theirs),
+        };
+        self.names = self
+            .names
+            .into_iter()
+            .chain(other.names)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .take(Self::MOST_NAMES)
+            .collect();
+        self.tally.merge(other.tally);
+        self.needs_replan |= other.needs_replan;
+        self
+    }
+
+    /// Whether the records that go with it are of any use.
+    pub(crate) fn has_records(&self) -> bool {
+        self.failure.is_none() && !self.needs_replan
+    }
+}
+
+/// The same one is kept in whatever order the two meet.
+fn least<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
+    a.into_iter().chain(b).min()
+}
+
+impl From<Summary> for Parcel {
+    fn from(summary: Summary) -> Self {
+        Self { summary, run: Run::default() }
+    }
+}
+
+impl From<Failure> for Parcel {
+    fn from(failure: Failure) -> Self {
+        Summary { failure: Some(failure), ..Summary::default() }.into()
+    }
+}
+
+/// Encodes a message, with the protocol's version in front.
+pub fn encode(message: &impl Serialize) -> Bytes {
+    headwater_overlay::encode(message)
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Failure> {
+    headwater_overlay::decode(bytes).map_err(Failure::trouble)
+}

@@ -1,0 +1,136 @@
+//! One client's query, at the agent that the client reached.
+//!
+//! Planning names a relation that it needs, a round asks every host what that is, and planning goes on. A last round
+//! runs the plan. If some host's input did not fit the types, they are widened and that round is run again.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use headwater_model::{Failure, Hosts, Timestamp};
+use headwater_plan::{Definition, Draft, PlanError, RelationName, Settings, SqlError, Table};
+use headwater_rollup::QueryId;
+
+use crate::finish::Finishing;
+use crate::protocol::Request;
+use crate::work::{Interest, Next, Product, Stage};
+use crate::{Answer, Call, Ending, Host, Parcel, Summary, system};
+
+pub(crate) struct Session {
+    draft: Draft,
+    by_window: bool,
+    awaited: Option<Awaited>,
+    /// The fleet's query, from the first round on.
+    pub(crate) query: Option<QueryId>,
+    pub(crate) interest: Interest,
+}
+
+/// What the parcel that comes next is for.
+enum Awaited {
+    Survey { name: String, unknown: SqlError },
+    Rows(Outline),
+}
+
+/// What a session needs to know of a plan.
+pub(crate) struct Outline {
+    schema: SchemaRef,
+    stream: Option<RelationName>,
+    unseen: Vec<String>,
+}
+
+/// The result of planning.
+pub(crate) struct Planning {
+    draft: Draft,
+    outline: Result<Outline, PlanError>,
+}
+
+/// What a session needs next.
+pub(crate) enum Move {
+    Work(Box<dyn FnOnce(Arc<Host>) -> Result<Next, Failure> + Send>),
+    Ask(Request),
+    Reply(Box<Answer>),
+}
+
+impl Session {
+    pub(crate) fn new(call: Call, now: Timestamp) -> Self {
+        let mut draft = Draft::new(call.query, Settings { now, times: call.times, can_reread: true });
+        for (name, text) in call.views {
+            draft.define(RelationName::Declared(name), Definition::View(text));
+        }
+        Self { draft, by_window: call.by_window, awaited: None, query: None, interest: Interest::default() }
+    }
+
+    pub(crate) fn plan(&self) -> Move {
+        let mut draft = self.draft.clone();
+        Move::Work(Box::new(move |_| {
+            let outline = draft.plan();
+            let outline = outline.map(|planned| Outline {
+                schema: planned.plan.schema,
+                stream: planned.stream,
+                unseen: planned.unseen,
+            });
+            Ok(Next::Done(Product::Planning(Box::new(Planning { draft, outline }))))
+        }))
+    }
+
+    pub(crate) fn planned(&mut self, planning: Planning, nodes: impl FnOnce() -> Table) -> Result<Move, Failure> {
+        self.draft = planning.draft;
+        match planning.outline {
+            Ok(outline) => {
+                let (mut draft, by_window, reads_logs) = (self.draft.clone(), self.by_window, outline.stream.is_some());
+                self.awaited = Some(Awaited::Rows(outline));
+                Ok(match reads_logs {
+                    true => Move::Ask(Request::Run { draft: Box::new(draft), by_window }),
+                    false => Move::Work(Box::new(move |host| {
+                        Box::new(Finishing::new(&draft.plan()?.plan, &host.resources, Vec::new(), Summary::default(), by_window)?).step()
+                    })),
+                })
+            }
+            Err(PlanError::Needs { name: RelationName::Declared(name), .. }) if name == system::NODES => {
+                self.draft.define(RelationName::Declared(name), Definition::Table(nodes()));
+                Ok(self.plan())
+            }
+            Err(PlanError::Needs { name: RelationName::Declared(name), unknown }) => {
+                self.awaited = Some(Awaited::Survey { name: name.clone(), unknown });
+                Ok(Move::Ask(Request::Survey(name)))
+            }
+            Err(PlanError::Needs { name: RelationName::Path(_), unknown }) => Err(unknown
+                .reworded("a fleet query cannot name a path")
+                .help("it reads only the streams that agents declare with --streams; leave out --agent to read files here")
+                .into()),
+            Err(wrong) => Err(wrong.into()),
+        }
+    }
+
+    pub(crate) fn answered(&mut self, parcel: Parcel, hosts: Hosts) -> Result<Move, Failure> {
+        let Parcel { summary, run } = parcel;
+        if let Some(failure) = summary.failure {
+            return Err(failure);
+        }
+        match self.awaited.take().ok_or_else(|| Failure::trouble("an answer came that was not asked for"))? {
+            Awaited::Survey { name, unknown } => match (summary.found, summary.absent) {
+                (Some(definition), _) => self.draft.define(RelationName::Declared(name), definition),
+                (None, Some(reason)) => {
+                    return Err(Failure::trouble(format!("no host has any input for {name}; {reason}")));
+                }
+                (None, None) if !hosts.missing.is_empty() => {
+                    let missing = hosts.missing.iter().take(20).cloned().collect::<Vec<_>>().join(", ");
+                    return Err(Failure::trouble(format!(
+                        "no host that answered has {name}, and these did not answer: {missing}"
+                    )));
+                }
+                (None, None) => {
+                    let names = summary.names.iter().map(String::as_str).chain([system::NODES]);
+                    return Err(unknown.suggest(&name, "names that agents declare", names).into());
+                }
+            },
+            Awaited::Rows(Outline { stream: Some(stream), .. }) if summary.needs_replan => {
+                self.draft.revise(&stream, summary.tally.wider, &[]);
+            }
+            Awaited::Rows(outline) => {
+                let ending = Ending::new(summary.tally, hosts, outline.unseen);
+                return Ok(Move::Reply(Box::new(Answer::new(&outline.schema, run, ending)?)));
+            }
+        }
+        Ok(self.plan())
+    }
+}

@@ -1,0 +1,17 @@
+//! The tables that describe the fleet itself.
+
+use headwater_plan::Table;
+use headwater_rollup::Host;
+
+pub(crate) const NODES: &str = "system.nodes";
+
+pub(crate) fn nodes<'a>(roster: impl Iterator<Item = &'a Host>) -> Table {
+    let row = |host: &Host| {
+        let labels: Vec<String> = host.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let (id, address, state) = (host.id.to_string(), host.address.to_string(), host.state.as_str().to_owned());
+        vec![host.name.clone(), id, address, state, host.version.clone(), labels.join(",")]
+    };
+    let mut rows: Vec<Vec<String>> = roster.map(row).collect();
+    rows.sort();
+    Table { columns: ["name", "id", "address", "state", "version", "labels"].map(String::from).into(), rows }
+}

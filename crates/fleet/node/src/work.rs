@@ -1,0 +1,110 @@
+//! Whatever a node wants done that takes time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use headwater_model::Failure;
+use headwater_rollup::Task;
+
+use crate::session::Planning;
+use crate::{CallId, Parcel};
+
+/// A piece of work, cut into steps so that whoever runs it can be fair to other queries and keep to a CPU budget.
+pub struct Work {
+    purpose: Purpose,
+    interest: Interest,
+    stage: Box<dyn Stage>,
+}
+
+/// The result of [`Work`], for [`Node::complete`](crate::Node::complete).
+pub struct Completion {
+    pub(crate) purpose: Purpose,
+    pub(crate) result: Result<Product, Failure>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Task(Task),
+    Call(CallId),
+}
+
+pub(crate) enum Product {
+    Parcel(Box<Parcel>),
+    Planning(Box<Planning>),
+}
+
+/// What is left of a piece of work.
+pub(crate) trait Stage: Send {
+    fn step(self: Box<Self>) -> Result<Next, Failure>;
+}
+
+impl<F: FnOnce() -> Result<Next, Failure> + Send> Stage for F {
+    fn step(self: Box<Self>) -> Result<Next, Failure> {
+        self()
+    }
+}
+
+pub(crate) enum Next {
+    /// These can run side by side. One of them, or of those that follow them, will be done.
+    Stages(Vec<Box<dyn Stage>>),
+    Done(Product),
+}
+
+impl Next {
+    pub(crate) fn then(stage: Box<dyn Stage>) -> Self {
+        Self::Stages(vec![stage])
+    }
+}
+
+impl From<Parcel> for Next {
+    fn from(parcel: Parcel) -> Self {
+        Self::Done(Product::Parcel(Box::new(parcel)))
+    }
+}
+
+/// Whether anyone still wants some work. Clones share the answer.
+#[derive(Clone, Default)]
+pub(crate) struct Interest {
+    lost: Arc<AtomicBool>,
+}
+
+impl Interest {
+    pub(crate) fn lose(&self) {
+        self.lost.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lost.load(Relaxed)
+    }
+}
+
+impl Work {
+    pub(crate) fn new(purpose: Purpose, interest: Interest, stage: impl Stage + 'static) -> Self {
+        Self { purpose, interest, stage: Box::new(stage) }
+    }
+
+    /// Takes one step, and hands what is left to `requeue`. Work that nobody wants any more just ends.
+    pub fn step(self, mut requeue: impl FnMut(Work)) -> Option<Completion> {
+        let Self { purpose, interest, stage } = self;
+        if interest.is_lost() {
+            return None;
+        }
+        match contained(|| stage.step()) {
+            Ok(Next::Stages(stages)) => {
+                stages.into_iter().for_each(|stage| requeue(Self { purpose, interest: interest.clone(), stage }));
+                None
+            }
+            Ok(Next::Done(product)) => Some(Completion { purpose, result: Ok(product) }),
+            Err(failure) => Some(Completion { purpose, result: Err(failure) }),
+        }
+    }
+}
+
+/// Turns a panic, which is a bug of ours or of a library's, into the failure of one query.
+pub fn contained<T>(run: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(Failure::trouble(format!("internal error, which is a bug in Headwater: {}", text.unwrap_or("no message"))))
+    })
+}

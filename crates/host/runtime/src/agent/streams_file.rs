@@ -1,0 +1,29 @@
+use std::path::Path;
+
+use headwater_model::{Failure, Origin};
+use headwater_plan::{Catalog, Declared, Statement, parse_script};
+
+use crate::Local;
+
+/// Reads and checks the file that declares a host's streams and views.
+pub fn read_streams(path: &Path) -> Result<Catalog, Failure> {
+    let script = std::fs::read_to_string(path).map_err(Failure::trouble);
+    script.and_then(|script| catalog_of(&script)).map_err(|failure| failure.within(&path.display().to_string()))
+}
+
+fn catalog_of(script: &str) -> Result<Catalog, Failure> {
+    let mut catalog = Catalog::default();
+    for statement in parse_script(script)? {
+        let Statement::Declare { name, declared, replace } = statement else {
+            return Err(Failure::mistake("an agent's file holds only CREATE STREAM and CREATE VIEW"));
+        };
+        if let Declared::Stream(stream) = &declared {
+            if stream.origin == Origin::Stdin {
+                return Err(Failure::mistake(format!("{name} reads standard input, and an agent reads only files")));
+            }
+            Local::check(stream)?;
+        }
+        catalog.declare(&name, declared, replace)?;
+    }
+    Ok(catalog)
+}

@@ -1,0 +1,177 @@
+//! Queries whose rows need no merging, and are printed in the order of the input while it is still being read.
+
+use std::collections::BTreeMap;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use arrow::array::RecordBatch;
+use headwater_engine::{Master, Plan, Progress};
+use headwater_model::{ColumnType, FrameHeader, Hosts, Reservation, ScanRequest};
+use headwater_node::Ending;
+use headwater_plan::Narrowness;
+
+use super::lanes::{Delivered, Lanes};
+use crate::{Audience, Stop};
+
+/// What one pass has printed, and the next must not print again.
+#[derive(Default)]
+pub(super) struct Direct {
+    printed: usize,
+    /// Keys that `*` met after its columns were printed for good.
+    left_out: Vec<String>,
+}
+
+impl Direct {
+    pub(super) fn request(&self, request: &ScanRequest) -> ScanRequest {
+        ScanRequest { every_column: request.every_column && self.left_out.is_empty(), ..request.clone() }
+    }
+
+    /// Prints until the input ends, or until the chunk that the plan is too narrow for.
+    pub(super) fn run(&mut self, plan: &Plan, lanes: &Lanes, audience: &mut dyn Audience) -> Result<(), Stop> {
+        let queue = Queue::new(lanes.resources.threads);
+        let deliver = |chunk: Delivered| {
+            let memory = lanes.resources.budget.reserve("the rows waiting to be printed", chunk.rows.size())?;
+            Ok(queue.put(chunk, memory))
+        };
+        lanes.run(&deliver, &|failed| queue.leave(failed), || {
+            let printed = self.print(plan, lanes, &queue, audience);
+            queue.close();
+            lanes.scan.stop();
+            printed
+        })
+    }
+
+    fn print(&mut self, plan: &Plan, lanes: &Lanes, queue: &Queue, audience: &mut dyn Audience) -> Result<(), Stop> {
+        let header = FrameHeader { revision: 1, hosts: Hosts::alone(), ..FrameHeader::default() };
+        let (mut master, mut made) = (Master::for_direct_rows(plan, lanes.resources), 0);
+        loop {
+            match master.step()? {
+                Progress::Rows { rows, .. } => {
+                    let repeated = self.printed.saturating_sub(made).min(rows.num_rows());
+                    made += rows.num_rows();
+                    if repeated < rows.num_rows() {
+                        self.printed = made;
+                        audience.frame(&header, &rows.slice(repeated, rows.num_rows() - repeated))?;
+                    }
+                }
+                Progress::NeedsRows => match queue.take() {
+                    Taken::Chunk(chunk, _memory) if !chunk.too_narrow => master.push(Some(chunk.rows))?,
+                    Taken::Chunk(..) => {
+                        while lanes.narrowness == Narrowness::Survey && matches!(queue.take(), Taken::Chunk(..)) {}
+                        return Ok(());
+                    }
+                    Taken::End => master.push(None)?,
+                    Taken::Failed => return Ok(()),
+                },
+                Progress::Working => {}
+                Progress::Done => return Ok(()),
+            }
+        }
+    }
+
+    /// Takes out of `wider` what comes too late for the rows already printed, and names the columns that must keep
+    /// their types.
+    pub(super) fn hold_back(
+        &mut self,
+        plan: &Plan,
+        wider: &mut BTreeMap<String, ColumnType>,
+        audience: &dyn Audience,
+    ) -> Vec<String> {
+        let Some(half) = plan.worker().filter(|_| self.printed > 0) else { return Vec::new() };
+        let scanned = |name: &str| half.scan.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name));
+        if half.scan.every_column && !audience.takes_new_columns() {
+            self.left_out.extend(wider.extract_if(.., |name, _| scanned(name).is_none()).map(|(name, _)| name));
+        }
+        // As text, a value may compare otherwise. Other rows could then pass a filter than those that were printed.
+        let changes_comparisons = |name: &str, kind: ColumnType| {
+            scanned(name)
+                .is_some_and(|column| column.kind != ColumnType::Unknown && column.kind.widen(kind) == ColumnType::Text)
+        };
+        wider
+            .iter()
+            .filter(|&(name, &kind)| plan.drops_rows() && changes_comparisons(name, kind))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    /// Only now is it known whether the answer was complete, so one more frame says so.
+    pub(super) fn finish(
+        self,
+        plan: &Plan,
+        mut ending: Ending,
+        strict: bool,
+        audience: &mut dyn Audience,
+    ) -> Result<Ending, Stop> {
+        if !self.left_out.is_empty() {
+            let keys = self.left_out.join(", ");
+            ending.notes.push(format!("* lacks keys that first appear after the header was printed, such as {keys}; name them, or use --output json"));
+        }
+        audience.frame(&ending.header(strict), &RecordBatch::new_empty(plan.schema.clone()))?;
+        Ok(ending)
+    }
+}
+
+/// Puts chunks back into the order of the input. It holds one for each lane at most.
+struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+    room: u64,
+}
+
+struct State {
+    waiting: BTreeMap<u64, (Delivered, Reservation)>,
+    next: u64,
+    lanes: usize,
+    closed: bool,
+}
+
+enum Taken {
+    Chunk(Delivered, Reservation),
+    End,
+    Failed,
+}
+
+impl Queue {
+    fn new(lanes: usize) -> Self {
+        let state = State { waiting: BTreeMap::new(), next: 0, lanes, closed: false };
+        Self { state: Mutex::new(state), changed: Condvar::new(), room: lanes as u64 }
+    }
+
+    fn when(&self, is_ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        self.changed
+            .wait_while(state, |state| !state.closed && !is_ready(state))
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Says whether more are wanted.
+    fn put(&self, chunk: Delivered, memory: Reservation) -> bool {
+        let mut state = self.when(|state| chunk.sequence < state.next + self.room);
+        state.waiting.insert(chunk.sequence, (chunk, memory));
+        self.changed.notify_all();
+        !state.closed
+    }
+
+    fn take(&self) -> Taken {
+        let mut state = self.when(|state| state.lanes == 0 || state.waiting.contains_key(&state.next));
+        let next = state.next;
+        state.next += 1;
+        self.changed.notify_all();
+        match state.waiting.remove(&next) {
+            _ if state.closed => Taken::Failed,
+            Some((chunk, memory)) => Taken::Chunk(chunk, memory),
+            None => Taken::End,
+        }
+    }
+
+    fn leave(&self, failed: bool) {
+        let mut state = self.when(|_| true);
+        state.lanes -= 1;
+        state.closed |= failed;
+        self.changed.notify_all();
+    }
+
+    fn close(&self) {
+        self.when(|_| true).closed = true;
+        self.changed.notify_all();
+    }
+}

@@ -1,0 +1,79 @@
+use std::thread;
+
+use headwater_engine::{Partial, Resources, Train, Worker};
+use headwater_model::Failure;
+use headwater_node::contained;
+use headwater_plan::Narrowness;
+use headwater_stream::Scan;
+
+/// One pass of a worker half over a stream, with a thread for each lane.
+pub(super) struct Lanes<'a> {
+    pub(super) scan: Scan,
+    pub(super) worker: Worker,
+    pub(super) resources: &'a Resources,
+    pub(super) narrowness: Narrowness,
+}
+
+/// A chunk's rows, for a master that takes them directly.
+pub(super) struct Delivered {
+    pub(super) sequence: u64,
+    pub(super) rows: Train,
+    pub(super) too_narrow: bool,
+}
+
+impl Lanes<'_> {
+    /// Runs every lane, for a cut that fills a partial.
+    pub(super) fn run_to_end(&self) -> Result<(), Failure> {
+        self.run(&|_| Ok(true), &|_| {}, || Ok(()))
+    }
+
+    /// Runs the lanes, and `meanwhile` on this thread. They stop when `deliver` says no. Each then calls
+    /// `leave`, saying whether it failed.
+    pub(super) fn run<E: From<Failure>>(
+        &self,
+        deliver: &(dyn Fn(Delivered) -> Result<bool, Failure> + Sync),
+        leave: &(dyn Fn(bool) + Sync),
+        meanwhile: impl FnOnce() -> Result<(), E>,
+    ) -> Result<(), E> {
+        let lane = || {
+            let result = contained(|| self.lane(deliver)).inspect_err(|_| self.scan.stop());
+            leave(result.is_err());
+            result
+        };
+        thread::scope(|scope| {
+            let spawned = (0..self.resources.threads)
+                .map(|_| thread::Builder::new().name("lane".into()).spawn_scoped(scope, lane));
+            let lanes: Vec<_> = spawned.map_while(Result::ok).collect();
+            (lanes.len()..self.resources.threads).for_each(|_| leave(false));
+            if lanes.is_empty() {
+                return Err(Failure::trouble("cannot start a thread").into());
+            }
+            let result = meanwhile();
+            let ended =
+                lanes.into_iter().map(|lane| lane.join().unwrap_or_else(|_| Err(Failure::trouble("a thread failed"))));
+            ended.fold(Ok(()), Result::and)?;
+            result
+        })
+    }
+
+    fn lane(&self, deliver: &dyn Fn(Delivered) -> Result<bool, Failure>) -> Result<(), Failure> {
+        let (mut reader, mut lane) = (self.scan.reader(), self.worker.lane());
+        while let Some(piece) = reader.read()? {
+            let too_narrow = piece.too_narrow && self.narrowness != Narrowness::Accept;
+            let goes_on = match lane.push(piece.sequence, piece.rows)? {
+                Some(rows) => deliver(Delivered { sequence: piece.sequence, rows, too_narrow })?,
+                None => !(too_narrow && self.narrowness == Narrowness::Stop),
+            };
+            if !goes_on {
+                self.scan.stop();
+                break;
+            }
+        }
+        drop(reader);
+        Ok(lane.finish()?)
+    }
+
+    pub(super) fn into_partial(self) -> Result<Partial, Failure> {
+        Ok(self.worker.partial()?)
+    }
+}

@@ -1,0 +1,44 @@
+//! What the operating system knows.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::{Duration, SystemTime};
+
+use headwater_model::{Failure, Timestamp};
+
+/// The stack of a thread that plans. Only the pages that a deep query touches become resident.
+pub const PLANNING_STACK: usize = 64 << 20;
+
+pub fn now() -> Timestamp {
+    let elapsed = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    Timestamp(elapsed.as_nanos().try_into().unwrap_or(i64::MAX))
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The CPU time of the whole process so far.
+pub(crate) fn cpu_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
+/// The addresses of `host:port`, IPv4 first.
+pub(crate) fn resolve(address: &str) -> Result<Vec<SocketAddr>, Failure> {
+    if !address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()) {
+        return Err(Failure::mistake(format!("{address:?} is not an address with a port, such as web-1:7946")));
+    }
+    let found =
+        address.to_socket_addrs().map_err(|error| Failure::trouble(format!("cannot find {address}: {error}")))?;
+    let mut found: Vec<SocketAddr> = found.collect();
+    found.sort_by_key(SocketAddr::is_ipv6);
+    Ok(found)
+}
+
+pub(crate) fn resolve_one(address: &str) -> Result<SocketAddr, Failure> {
+    resolve(address)?.first().copied().ok_or_else(|| Failure::trouble(format!("{address} has no address")))
+}
+
+pub(crate) fn event_loop() -> Result<tokio::runtime::Runtime, Failure> {
+    let built = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(1).build();
+    built.map_err(|error| Failure::trouble(format!("cannot start the event loop: {error}")))
+}
