@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use headwater_model::ColumnType::{self, Integer, Text, Timestamp};
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memchr2, memmem, memrchr};
 
 use crate::kernel::{AnyOf, Marks, marked};
 use crate::number::leading_digits;
@@ -50,28 +50,56 @@ pub(crate) const COLUMNS: [(&str, ColumnType, Part); 13] = [
 /// The length of `02/Mar/2026:10:00:00 +0000`.
 const USUAL_TIME: usize = 26;
 
+/// How many lines are split before their parts are taken, a part at a time.
+const GROUP: usize = 64;
+
 /// `wanted` gives each field's place in [`COLUMNS`].
 pub(crate) fn read(bytes: &[u8], wanted: &[Option<usize>], marks: &mut Marks, table: &mut Table) {
-    let parts: Vec<_> = wanted.iter().map(|column| column.map(|column| COLUMNS[column].2)).collect();
-    let marks = marks.find(bytes, &mut AnyOf([b'"', b'\n']));
-    let (mut start, mut first) = (0, 0);
-    for (index, &mark) in marks.iter().enumerate() {
-        if marked(bytes, mark) != b'\n' {
-            continue;
-        }
-        if let Some(record) = content(bytes, start..mark as usize) {
-            if let Some(line) = Line::split(bytes, record.clone(), &marks[first..index]) {
-                table.records.push(Cell::at(record, Syntax::Plain));
-                for (cells, part) in table.fields.iter_mut().zip(&parts) {
-                    cells.push(part.map_or(Cell::NULL, |part| line.cell(part, &mut table.spill)));
-                }
-            } else {
-                table.reject(record, "not a line of an access log");
+    let mut marks = marks.find(bytes, &mut AnyOf([b'"', b'\n']));
+    let (mut start, mut lines) = (0, Vec::with_capacity(GROUP));
+    while !marks.is_empty() {
+        lines.clear();
+        start = split_lines(bytes, start, &mut marks, &mut lines, table);
+        table.records.extend(lines.iter().map(|line| Cell::at(line.record.clone(), Syntax::Plain)));
+        for (cells, column) in table.fields.iter_mut().zip(wanted) {
+            let lines = lines.iter();
+            match column.map(|column| COLUMNS[column].2) {
+                None => cells.extend(lines.map(|_| Cell::NULL)),
+                Some(Part::Time) => cells.extend(lines.map(|line| line.plain(line.time.clone()))),
+                Some(Part::Status) => cells.extend(lines.map(|line| line.plain(line.status()))),
+                Some(Part::Bytes) => cells.extend(lines.map(|line| line.plain(line.size.clone()))),
+                Some(part) => cells.extend(lines.map(|line| line.text(part).map_or(Cell::NULL, |it| line.plain(it)))),
             }
         }
-        (start, first) = (mark as usize + 1, index + 1);
-        table.line_ends += usize::from(start <= bytes.len());
     }
+    if memchr(b'\\', bytes).is_some() {
+        table.fields.iter_mut().flatten().for_each(|cell| *cell = unescaped(bytes, *cell, &mut table.spill));
+    }
+}
+
+/// Splits a group of lines from `start` on, using up their marks, and says where the next line starts.
+#[inline(never)]
+fn split_lines<'a>(
+    bytes: &'a [u8],
+    mut start: usize,
+    marks: &mut &'a [u32],
+    lines: &mut Vec<Line<'a>>,
+    table: &mut Table,
+) -> usize {
+    while lines.len() < GROUP
+        && let Some(count) = marks.iter().position(|&mark| marked(bytes, mark) == b'\n')
+    {
+        let (quotes, end) = (&marks[..count], marks[count] as usize);
+        if let Some(record) = content(bytes, start..end) {
+            match Line::split(bytes, record.clone(), quotes) {
+                Some(line) => lines.push(line),
+                None => table.reject(record, "not a line of an access log"),
+            }
+        }
+        (start, *marks) = (end + 1, &marks[count + 1..]);
+        table.line_ends += usize::from(!marks.is_empty());
+    }
+    start
 }
 
 /// Whether a line has the format beyond doubt, and not just somewhere inside it.
@@ -89,7 +117,6 @@ struct Line<'a> {
     record: Range<usize>,
     time: Range<usize>,
     request: Range<usize>,
-    status: Range<usize>,
     size: Range<usize>,
     /// The quotes after the request.
     quotes: &'a [u32],
@@ -126,25 +153,24 @@ impl<'a> Line<'a> {
             let has_size = size_end > size_start && (size_end == record.end || bytes[size_end] == b' ');
             if has_size && !is_escaped(bytes, close) {
                 let time = record.start + bracket + 1..open - 2;
-                let (request, status, size) = (open + 1..close, close + 2..status_end, size_start..size_end);
-                return Some(Self { bytes, record, time, request, status, size, quotes });
+                let (request, size) = (open + 1..close, size_start..size_end);
+                return Some(Self { bytes, record, time, request, size, quotes });
             }
         }
     }
 
     #[inline(always)]
-    fn cell(&self, part: Part, spill: &mut Vec<u8>) -> Cell {
-        match part {
-            Part::Time => self.plain(self.time.clone()),
-            Part::Status => self.plain(self.status.clone()),
-            Part::Bytes => self.plain(self.size.clone()),
-            _ => self.text(part).map_or(Cell::NULL, |range| self.unescaped(range, spill)),
-        }
+    fn status(&self) -> Range<usize> {
+        self.request.end + 2..self.size.start - 1
     }
 
     #[inline(always)]
     fn plain(&self, range: Range<usize>) -> Cell {
-        if matches!(self.bytes[range.clone()], [b'-']) { Cell::NULL } else { Cell::at(range, Syntax::Plain) }
+        if range.end - range.start == 1 && self.bytes[range.start] == b'-' {
+            Cell::NULL
+        } else {
+            Cell::at(range, Syntax::Plain)
+        }
     }
 
     fn text(&self, part: Part) -> Option<Range<usize>> {
@@ -158,7 +184,10 @@ impl<'a> Line<'a> {
                 }
             }
             Part::Method => self.method()?,
-            Part::Path => self.until(b'?', self.target()?),
+            Part::Path => {
+                let rest = self.after_method()?;
+                rest.start..memchr2(b' ', b'?', &self.bytes[rest.clone()]).map_or(rest.end, |at| rest.start + at)
+            }
             Part::Query => self.target().map(|target| self.after(self.until(b'?', target.clone()), target))?,
             Part::Protocol => {
                 let rest = self.target()?.end..self.request.end;
@@ -198,15 +227,20 @@ impl<'a> Line<'a> {
 
     fn method(&self) -> Option<Range<usize>> {
         let request = &self.bytes[self.request.clone()];
-        let length = request.iter().take_while(|&&byte| byte.is_ascii_alphabetic() || b"-_".contains(&byte)).count();
+        let length =
+            request.iter().take_while(|&&byte| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_')).count();
         let is_word = length > 0 && request.get(length).is_none_or(|&byte| byte == b' ');
         is_word.then(|| self.request.start..self.request.start + length)
     }
 
     /// The request's second word.
     fn target(&self) -> Option<Range<usize>> {
+        Some(self.until(b' ', self.after_method()?))
+    }
+
+    fn after_method(&self) -> Option<Range<usize>> {
         let rest = self.bytes[self.method()?.end..self.request.end].trim_ascii_start();
-        Some(self.until(b' ', self.request.end - rest.len()..self.request.end))
+        Some(self.request.end - rest.len()..self.request.end)
     }
 
     /// The inside of the quoted field that follows a space at `at`. One that is cut off runs to the line's end.
@@ -218,25 +252,25 @@ impl<'a> Line<'a> {
         };
         Some(start..self.quotes.iter().map(|&quote| quote as usize).find(closes).unwrap_or(self.record.end))
     }
+}
 
-    fn unescaped(&self, range: Range<usize>, spill: &mut Vec<u8>) -> Cell {
-        let text = &self.bytes[range.clone()];
-        if memchr(b'\\', text).is_none() {
-            return self.plain(range);
-        }
-        let cell = Cell::spill(spill, Syntax::Plain, |spill| unescape(text, spill));
-        if str::from_utf8(&spill[cell.range()]).is_ok_and(|text| !text.contains(char::is_control)) {
-            return cell;
-        }
-        // Binary junk says more as the server wrote it.
-        spill.truncate(cell.start as usize);
-        self.plain(range)
+fn unescaped(bytes: &[u8], cell: Cell, spill: &mut Vec<u8>) -> Cell {
+    let text = &bytes[cell.range()];
+    if !text.contains(&b'\\') {
+        return cell;
     }
+    let unescaped = Cell::spill(spill, Syntax::Plain, |spill| unescape(text, spill));
+    if str::from_utf8(&spill[unescaped.range()]).is_ok_and(|text| !text.contains(char::is_control)) {
+        return unescaped;
+    }
+    // Binary junk says more as the server wrote it.
+    spill.truncate(unescaped.start());
+    cell
 }
 
 #[inline(always)]
 fn is_escaped(bytes: &[u8], quote: usize) -> bool {
-    bytes[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+    bytes[..quote].ends_with(b"\\") && bytes[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }
 
 fn unescape(mut text: &[u8], out: &mut Vec<u8>) {

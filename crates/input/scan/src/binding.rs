@@ -91,10 +91,14 @@ impl Binding {
         Self { file, outputs, time, unrequested, places, keys }
     }
 
+    pub(crate) fn memory(&self) -> usize {
+        self.keys.as_ref().map_or(0, json::Reader::memory)
+    }
+
     pub(crate) fn read(&mut self, bytes: &[u8], marks: &mut Marks, table: &mut Table) {
         table.reset(self.places.len());
         match (&self.file.layout.format, &mut self.keys) {
-            (Format::Json { documents }, Some(keys)) => keys.read(bytes, *documents, marks, table, |_, _| {}),
+            (Format::Json { documents }, Some(keys)) => keys.read(bytes, *documents, marks, table),
             (Format::Access, _) => access::read(bytes, &self.places, marks, table),
             (Format::Csv(dialect), _) => dialect.read(bytes, &self.places, marks, table),
             _ => text::read(bytes, &self.places, marks, table),

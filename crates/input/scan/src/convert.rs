@@ -9,7 +9,7 @@ use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder};
 use headwater_model::ColumnType;
 
 use crate::json;
-use crate::number::{self, Number, short_digits};
+use crate::number::{self, Decimal, Number, short_float, short_integer};
 use crate::table::{Cell, Syntax, Texts};
 use crate::time::{Calendar, Minute, Moment, epoch};
 use crate::value::{Notation, boolean};
@@ -44,79 +44,88 @@ pub(crate) struct Clock<'a> {
     pub settle: &'a mut dyn FnMut(i64, i64) -> i64,
 }
 
-impl<'a> Conversion<'a> {
+impl Conversion<'_> {
     /// `buffers` are the chunk and the spill, which text points into.
     pub(crate) fn array(&mut self, cells: &[Cell], buffers: &Arc<[Buffer]>, clock: Clock<'_>) -> ArrayRef {
         match self.kind {
             ColumnType::Unknown => {
-                self.values(cells, |_| None::<()>, |_, _| None);
+                self.values(cells, never::<()>, |_, _, _| None);
                 Arc::new(NullArray::new(cells.len()))
             }
             ColumnType::Boolean => {
-                let (values, nulls) = self.values(cells, |_| None, Self::boolean);
+                let (values, nulls) = self.values(cells, never, |it, text, _| it.boolean(text));
                 Arc::new(BooleanArray::new(values.into(), nulls))
             }
             ColumnType::Integer => {
-                let quick = self.short_integer();
-                Arc::new(self.primitives::<Int64Type>(cells, quick, |it, text| it.whole(text)?.try_into().ok()))
+                let quick = |texts: Texts<'_>, cell, _: &()| short_integer(texts.window(cell)?, cell.length());
+                Arc::new(self.primitives::<Int64Type, _>(cells, quick, |it, text, _| it.whole(text)?.try_into().ok()))
             }
-            ColumnType::WideInteger => Arc::new(self.primitives::<Decimal128Type>(cells, |_| None, Self::whole)),
-            ColumnType::Float => Arc::new(self.primitives::<Float64Type>(cells, |_| None, Self::float)),
+            ColumnType::WideInteger => {
+                Arc::new(self.primitives::<Decimal128Type, _>(cells, never, |it, text, _| it.whole(text)))
+            }
+            ColumnType::Float => {
+                let has_points = matches!(self.notation.decimal, Decimal::Assumed | Decimal::Point);
+                let quick = move |texts: Texts<'_>, cell: Cell, _: &()| {
+                    short_float(texts.window(cell).filter(|_| has_points)?, cell.length())
+                };
+                Arc::new(self.primitives::<Float64Type, _>(cells, quick, |it, text, _| it.float(text)))
+            }
             ColumnType::Timestamp => Arc::new(self.times(cells, clock)),
             ColumnType::Json => Arc::new(self.json(cells)),
             ColumnType::Text => Arc::new(self.text(cells, buffers)),
         }
     }
 
-    pub(crate) fn times(&mut self, cells: &[Cell], clock: Clock<'_>) -> PrimitiveArray<TimestampNanosecondType> {
-        let (texts, minute) = (self.texts, std::cell::RefCell::new(Minute::default()));
-        let quick = |cell: Cell| minute.borrow().read(texts.of(cell), &texts.holding(cell)[cell.start as usize..]);
-        self.primitives(cells, quick, |it, text| {
-            let usual = || {
-                let number = it.fixed.then(|| epoch(text)).flatten().map(Moment::At);
-                number.or_else(|| clock.calendar.written(text, &mut minute.borrow_mut()))
-            };
+    fn times(&mut self, cells: &[Cell], clock: Clock<'_>) -> PrimitiveArray<TimestampNanosecondType> {
+        let quick = |texts: Texts<'_>, cell, minute: &Minute| minute.read(texts.window(cell)?, cell.length());
+        self.primitives(cells, quick, |it, text, minute| {
             // A remembered minute would let a later value bypass the declared format.
-            let declared = clock.calendar.formatted(text).inspect(|_| *minute.borrow_mut() = Minute::default());
-            match declared.or_else(|| (!clock.format_only).then(usual).flatten())? {
+            let moment = match clock.calendar.formatted(text).inspect(|_| *minute = Minute::default()) {
+                None if !clock.format_only => {
+                    let number = it.fixed.then(|| epoch(text)).flatten().map(Moment::At);
+                    number.or_else(|| clock.calendar.written(text, minute))
+                }
+                declared => declared,
+            };
+            match moment? {
                 Moment::At(nanos) => Some(nanos),
                 Moment::Repeated { earlier, later } => Some((clock.settle)(earlier, later)),
             }
         })
     }
 
-    #[inline(always)]
-    fn primitives<T: ArrowPrimitiveType>(
+    fn primitives<T: ArrowPrimitiveType, Memo: Default>(
         &mut self,
         cells: &[Cell],
-        quick: impl Fn(Cell) -> Option<T::Native>,
-        read: impl FnMut(&Self, &[u8]) -> Option<T::Native>,
+        quick: impl Fn(Texts<'_>, Cell, &Memo) -> Option<T::Native>,
+        read: impl FnMut(&Self, &[u8], &mut Memo) -> Option<T::Native>,
     ) -> PrimitiveArray<T> {
         let (values, nulls) = self.values(cells, quick, read);
         PrimitiveArray::new(values.into(), nulls).with_data_type(self.kind.data_type())
     }
 
-    /// Tries `quick` on each cell, and then `read` on its trimmed text.
-    #[inline(always)]
-    fn values<T: Copy + Default>(
+    /// Tries `quick` on each cell, and where that fails `read` on its trimmed text, which may leave it a memo.
+    fn values<T: Copy + Default, Memo: Default>(
         &mut self,
         cells: &[Cell],
-        quick: impl Fn(Cell) -> Option<T>,
-        mut read: impl FnMut(&Self, &[u8]) -> Option<T>,
+        quick: impl Fn(Texts<'_>, Cell, &Memo) -> Option<T>,
+        mut read: impl FnMut(&Self, &[u8], &mut Memo) -> Option<T>,
     ) -> (Vec<T>, Option<NullBuffer>) {
         let mut nulls = NullBufferBuilder::new_with_len(cells.len());
-        let value = |(row, &cell): (usize, &Cell)| {
-            quick(cell).or_else(|| self.value(row, cell, &mut read)).unwrap_or_else(|| {
-                nulls.set_bit(row, false);
-                T::default()
-            })
-        };
-        (cells.iter().enumerate().map(value).collect(), nulls.finish())
+        let (mut values, mut memo, mut row) = (vec![T::default(); cells.len()], Memo::default(), 0);
+        loop {
+            row += quick_run(self.texts, &cells[row..], &mut values[row..], &memo, &quick);
+            let Some(&cell) = cells.get(row) else { return (values, nulls.finish()) };
+            match self.value(row, cell, |it, text| read(it, text, &mut memo)) {
+                Some(value) => values[row] = value,
+                None => nulls.set_bit(row, false),
+            }
+            row += 1;
+        }
     }
 
-    #[inline(never)]
-    fn value<T>(&mut self, row: usize, cell: Cell, read: &mut impl FnMut(&Self, &[u8]) -> Option<T>) -> Option<T> {
-        if cell.syntax == Syntax::Null {
+    fn value<T>(&mut self, row: usize, cell: Cell, read: impl FnOnce(&Self, &[u8]) -> Option<T>) -> Option<T> {
+        if cell.syntax() == Syntax::Null {
             return None;
         }
         let text = self.texts.of(cell).trim_ascii();
@@ -135,18 +144,8 @@ impl<'a> Conversion<'a> {
     fn misfit(&mut self, row: usize, cell: Cell) {
         let misfits = self.misfits.get_or_insert(Misfits { count: 0, first_row: row, wider: self.kind });
         misfits.count += 1;
-        if cell.syntax != Syntax::Respelled && misfits.wider != ColumnType::Text {
-            misfits.wider = misfits.wider.widen(self.notation.wider(self.kind, self.texts.of(cell), cell.syntax));
-        }
-    }
-
-    fn short_integer(&self) -> impl Fn(Cell) -> Option<i64> + use<'a> {
-        let texts = self.texts;
-        #[inline(always)]
-        move |cell| {
-            let onward = &texts.holding(cell)[cell.start as usize..];
-            let value = short_digits(onward, cell.length as usize)?;
-            (onward[0] != b'0' || cell.length == 1).then_some(value as i64)
+        if cell.syntax() != Syntax::Respelled && misfits.wider != ColumnType::Text {
+            misfits.wider = misfits.wider.widen(self.notation.wider(self.kind, self.texts.of(cell), cell.syntax()));
         }
     }
 
@@ -181,13 +180,16 @@ impl<'a> Conversion<'a> {
 
     fn text(&self, cells: &[Cell], buffers: &Arc<[Buffer]>) -> StringViewArray {
         let mut nulls = NullBufferBuilder::new_with_len(cells.len());
-        let view = |(row, &cell): (usize, &Cell)| {
-            if cell.syntax == Syntax::Null {
+        let to_view = |(row, &cell): (usize, &Cell)| {
+            if cell.syntax() == Syntax::Null {
                 nulls.set_bit(row, false);
             }
-            make_view(self.texts.of(cell), cell.spilled.into(), cell.start)
+            match self.texts.window(cell) {
+                Some(window) => view(window, cell),
+                None => make_view(self.texts.of(cell), cell.spilled().into(), cell.start() as u32),
+            }
         };
-        let views: Vec<u128> = cells.iter().enumerate().map(view).collect();
+        let views: Vec<u128> = cells.iter().enumerate().map(to_view).collect();
         StringViewArray::new(views.into(), buffers.clone(), nulls.finish())
     }
 
@@ -195,13 +197,13 @@ impl<'a> Conversion<'a> {
     fn json(&mut self, cells: &[Cell]) -> StringViewArray {
         let mut array = StringViewBuilder::with_capacity(cells.len());
         for (row, &cell) in cells.iter().enumerate() {
-            let value = self.value(row, cell, &mut |it, trimmed| {
+            let value = self.value(row, cell, |it, trimmed| {
                 let text =
-                    str::from_utf8(if cell.syntax == Syntax::Quoted { it.texts.of(cell) } else { trimmed }).ok()?;
-                let is_nested = cell.syntax != Syntax::Quoted && text.starts_with(['{', '[']);
+                    str::from_utf8(if cell.syntax() == Syntax::Quoted { it.texts.of(cell) } else { trimmed }).ok()?;
+                let is_nested = cell.syntax() != Syntax::Quoted && text.starts_with(['{', '[']);
                 match serde_json::from_str::<&serde_json::value::RawValue>(text) {
                     _ if !is_nested && !it.fixed => None,
-                    _ if cell.syntax == Syntax::Quoted => serde_json::to_string(text).ok(),
+                    _ if cell.syntax() == Syntax::Quoted => serde_json::to_string(text).ok(),
                     Ok(_) if text.contains(['\n', '\r']) => String::from_utf8(json::compact(trimmed)).ok(),
                     Ok(_) => Some(text.into()),
                     Err(_) => None,
@@ -211,6 +213,32 @@ impl<'a> Conversion<'a> {
         }
         array.finish()
     }
+}
+
+/// Converts cells until `quick` fails, and says how many. It is a function of its own to have the registers to itself.
+#[inline(never)]
+fn quick_run<T, Memo>(
+    texts: Texts<'_>,
+    cells: &[Cell],
+    values: &mut [T],
+    memo: &Memo,
+    quick: impl Fn(Texts<'_>, Cell, &Memo) -> Option<T>,
+) -> usize {
+    let convert = |(&cell, slot): (&Cell, &mut T)| quick(texts, cell, memo).map(|value| *slot = value).is_none();
+    cells.iter().zip(values).position(convert).unwrap_or(cells.len())
+}
+
+fn never<T>(_: Texts<'_>, _: Cell, _: &()) -> Option<T> {
+    None
+}
+
+/// Arrow's view of a cell in the chunk, as [`make_view`] gives it but with no branch for each length.
+#[inline(always)]
+fn view(window: &[u8; 16], cell: Cell) -> u128 {
+    const INLINE: usize = 12;
+    let (kept, offset) = if cell.length() > INLINE { (4, cell.start()) } else { (cell.length(), 0) };
+    let text = u128::from_le_bytes(*window) & ((1 << (8 * kept)) - 1);
+    cell.length() as u128 | text << 32 | (offset as u128) << 96
 }
 
 /// The same text in every row.

@@ -63,6 +63,8 @@ pub(crate) struct Evidence {
     numbers: usize,
     day_first: bool,
     month_first: bool,
+    /// Some time names no zone.
+    pub zoneless: bool,
     /// The first date whose form leaves the order of day and month open.
     pub unordered: Option<String>,
 }
@@ -83,6 +85,7 @@ impl Evidence {
             numbers: 0,
             day_first: false,
             month_first: false,
+            zoneless: false,
             unordered: None,
         }
     }
@@ -109,11 +112,13 @@ impl Evidence {
         }
         if calendar.formatted(text).is_some() {
             self.times += 1;
+            self.zoneless |= calendar.format.as_ref().is_some_and(|format| !format.contains(['z', 's']));
         } else if let Some(nanos) = epoch(text) {
             self.numbers += 1;
             self.epochs += usize::from(is_plausible(nanos));
         } else if let Some(written) = Written::parse(text) {
             *if written.time.is_some() { &mut self.times } else { &mut self.dates } += 1;
+            self.zoneless |= written.offset.is_none();
             self.day_first |= written.proves() == Some(DateOrder::DayFirst);
             self.month_first |= written.proves() == Some(DateOrder::MonthFirst);
             if written.needs_order() && self.unordered.is_none() {

@@ -171,32 +171,43 @@ fn after_brace(text: &[u8]) -> Option<&[u8]> {
     matches!(rest.trim_ascii_start().first(), Some(b'"' | b'}')).then_some(rest)
 }
 
-fn is_array(head: &[u8]) -> bool {
-    let inside = head.trim_ascii_start().strip_prefix(b"[");
-    inside.is_some_and(|inside| after_brace(inside).is_some() || inside.trim_ascii() == b"]")
+/// Whether an array of objects or a pretty-printed object opens the head, perhaps below a comment.
+fn opens_document(head: &[u8]) -> bool {
+    const COMMENT_LINES: usize = 3;
+    let opens = |text: &[u8]| match text.trim_ascii_start() {
+        [b'[', inside @ ..] => after_brace(inside).is_some() || inside.trim_ascii() == b"]",
+        object @ [b'{', b'\r' | b'\n', ..] => after_brace(object).is_some(),
+        _ => false,
+    };
+    let mut rest = head.trim_ascii_start();
+    for _ in 0..COMMENT_LINES {
+        match memchr::memchr(b'\n', rest) {
+            Some(end) if matches!(rest[0], b'#' | b'/' | b'`') => rest = &rest[end + 1..],
+            _ => break,
+        }
+    }
+    opens(rest)
 }
 
 /// A quarter of the lines suffices, since programs mix plain text into their JSON logs.
 fn is_json(head: &[u8], voters: &[&[u8]]) -> bool {
     let objects = voters.iter().filter(|line| after_brace(line).is_some()).count();
-    is_array(head) || after_brace(head).is_some() || objects > 0 && objects * 4 >= voters.len()
+    opens_document(head) || after_brace(head).is_some() || objects > 0 && objects * 4 >= voters.len()
 }
 
 /// Whether reading objects wherever they lie loses less than reading one from each line.
 fn has_documents(head: &[u8], voters: &[&[u8]]) -> bool {
     let is_alone = |line: &&[u8]| after_brace(line).is_some() && line.ends_with(b"}");
-    if is_array(head) || voters.len() > 1 && voters.iter().all(is_alone) {
-        return is_array(head);
+    if opens_document(head) || voters.len() > 1 && voters.iter().all(is_alone) {
+        return opens_document(head);
     }
     let rows = |documents| {
         let mut table = Table::default();
-        let mut reader = json::Reader::new(&[], Default::default(), false);
-        reader.read(head, documents, &mut Marks::default(), &mut table, |_, _| {});
+        json::Reader::objects(head, documents, &mut Marks::default(), &mut table);
         (table.records.len(), table.malformed)
     };
     let (by_lines, by_documents) = (rows(false), rows(true));
-    let starts_pretty = voters.first().is_some_and(|line| *line == b"{");
-    starts_pretty || by_documents.0 > 0 && by_documents.0 * 2 > by_lines.0 * 3 && by_documents.1 <= by_lines.1
+    by_documents.0 > 0 && by_documents.0 * 2 > by_lines.0 * 3 && by_documents.1 <= by_lines.1
 }
 
 fn is_access(voters: &[&[u8]]) -> bool {

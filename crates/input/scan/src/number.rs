@@ -1,6 +1,7 @@
 //! Numbers, as programs and spreadsheets write them.
 
 use std::borrow::Cow;
+use std::net::Ipv4Addr;
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const MOST_DIGITS: usize = 38;
@@ -8,7 +9,10 @@ const MOST_DIGITS: usize = 38;
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Decimal {
+    /// A point, for want of anything that says otherwise.
     #[default]
+    Assumed,
+    /// A point, declared or shown by the file. So `1,200` is a number.
     Point,
     Comma,
     /// Either, in a number that can mean only one thing: `1,5` and `1.5`, but not `1,500`.
@@ -37,14 +41,13 @@ pub(crate) fn leading_digits(text: &[u8]) -> usize {
     }
 }
 
-/// The value of the first `length` bytes of `text`, if they are one to eight digits. No branch depends on how many.
+/// The value of the first `length` bytes, if they are one to eight digits. No branch depends on how many.
 #[inline(always)]
-pub(crate) fn short_digits(text: &[u8], length: usize) -> Option<u64> {
-    let word = u64::from_le_bytes(*text.first_chunk()?);
+pub(crate) fn short_digits(text: &[u8; 8], length: usize) -> Option<u64> {
     if !(1..=8).contains(&length) {
         return None;
     }
-    let shift = 64 - 8 * length;
+    let (word, shift) = (u64::from_le_bytes(*text), 64 - 8 * length);
     if non_digits(word) << shift != 0 {
         return None;
     }
@@ -54,14 +57,37 @@ pub(crate) fn short_digits(text: &[u8], length: usize) -> Option<u64> {
     Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
+/// As [`short_digits`], but with no leading zero.
+#[inline(always)]
+pub(crate) fn short_integer(text: &[u8; 8], length: usize) -> Option<i64> {
+    short_digits(text, length).filter(|_| text[0] != b'0' || length == 1).map(|value| value as i64)
+}
+
+/// The value of the first `length` bytes, if they are up to seven digits, perhaps with a point and eight more.
+#[inline(always)]
+pub(crate) fn short_float(text: &[u8; 16], length: usize) -> Option<f64> {
+    const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let start = text.first_chunk()?;
+    let point = (non_digits(u64::from_le_bytes(*start)).trailing_zeros() as usize / 8).min(length);
+    let whole = short_integer(start, point)?;
+    if point == length {
+        return Some(whole as f64);
+    }
+    let decimals = length - point - 1;
+    let fraction = short_digits(text[point..].strip_prefix(b".")?.first_chunk()?, decimals)?;
+    // Both numbers are exact, being under 2⁵³, so their quotient is rounded correctly.
+    Some((whole * POWERS[decimals] as i64 + fraction as i64) as f64 / POWERS[decimals] as i64 as f64)
+}
+
 /// Reads a number. Unless the column is `declared` numeric, what may be a code is none: `007`, `+49301`, `1,200`.
 pub(crate) fn parse(text: &[u8], decimal: Decimal, declared: bool) -> Option<Number> {
     match decimal {
-        Decimal::Point => plain(text, declared).or_else(|| dressed(text, b'.', declared)),
-        Decimal::Comma => dressed(text, b',', declared),
-        Decimal::Unsure => match (dressed(text, b'.', true), dressed(text, b',', true)) {
+        Decimal::Assumed => plain(text, declared).or_else(|| dressed(text, b'.', declared, declared)),
+        Decimal::Point => plain(text, declared).or_else(|| dressed(text, b'.', declared, true)),
+        Decimal::Comma => dressed(text, b',', declared, true),
+        Decimal::Unsure => match (dressed(text, b'.', true, true), dressed(text, b',', true, true)) {
             (Some(by_point), Some(by_comma)) if by_point != by_comma => None,
-            _ => dressed(text, b'.', declared).or_else(|| dressed(text, b',', declared)),
+            _ => dressed(text, b'.', declared, declared).or_else(|| dressed(text, b',', declared, declared)),
         },
     }
 }
@@ -90,7 +116,8 @@ fn plain(text: &[u8], declared: bool) -> Option<Number> {
 }
 
 /// A number that may have a typographic minus, marks between its thousands, and `point` before its fraction.
-fn dressed(text: &[u8], point: u8, declared: bool) -> Option<Number> {
+/// One with no fraction may have such marks only if it can be `grouped`.
+fn dressed(text: &[u8], point: u8, declared: bool, grouped: bool) -> Option<Number> {
     let (sign, unsigned) = match text {
         [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => ("-", rest),
         [b'+', rest @ ..] => ("+", rest),
@@ -107,7 +134,8 @@ fn dressed(text: &[u8], point: u8, declared: bool) -> Option<Number> {
         let is_grouped = (1..=3).contains(&first.len())
             && !first.starts_with('0')
             && others.split(is_separator).all(|group| group.len() == 3 && leading_digits(group.as_bytes()) == 3);
-        if !is_grouped || fraction.is_none() && !declared {
+        let may_be_code = || !declared && (whole.contains(' ') || whole.parse::<Ipv4Addr>().is_ok());
+        if !is_grouped || fraction.is_none() && (!grouped || may_be_code()) {
             return None;
         }
         whole = whole.replace(is_separator, "").into();
@@ -128,9 +156,9 @@ mod tests {
     #[test]
     fn short_digits_reads_every_length_and_stops_at_anything_else() {
         for length in 1..=8 {
-            assert_eq!(short_digits(b"98765432,", length), "98765432"[..length].parse().ok());
+            assert_eq!(short_digits(b"98765432", length), "98765432"[..length].parse().ok());
             for other in (0..=u8::MAX).filter(|byte| !byte.is_ascii_digit()) {
-                let mut text = *b"909090909";
+                let mut text = *b"90909090";
                 text[length - 1] = other;
                 assert_eq!(short_digits(&text, length), None);
                 assert_eq!(leading_digits(&text), length - 1);
@@ -140,10 +168,24 @@ mod tests {
     }
 
     #[test]
+    fn short_floats_are_rounded_as_the_standard_library_rounds() {
+        let read = |text: &str| short_float(format!("{text:7<16}").as_bytes().first_chunk().unwrap(), text.len());
+        for step in 0..20_000u64 {
+            let digits = (step * 2_654_435_761).to_string();
+            let text = format!("{}.{}", step * 499, &digits[..digits.len().min(1 + step as usize % 8)]);
+            assert_eq!(read(&text), text.parse().ok(), "{text}");
+        }
+        assert_eq!(read("12"), Some(12.0));
+        for other in ["", "1.", ".5", "01.5", "1,5", "1.5e3", "1.2.3", "0.123456789"] {
+            assert_eq!(read(other), None, "{other}");
+        }
+    }
+
+    #[test]
     fn what_may_be_a_code_is_a_number_only_where_declared() {
         for (text, number) in [("007", Integer(7)), ("+49301", Integer(49301)), ("1,200", Integer(1200))] {
-            assert_eq!(parse(text.as_bytes(), Point, false), None, "{text}");
-            assert_eq!(parse(text.as_bytes(), Point, true), Some(number), "{text}");
+            assert_eq!(parse(text.as_bytes(), Assumed, false), None, "{text}");
+            assert_eq!(parse(text.as_bytes(), Assumed, true), Some(number), "{text}");
         }
     }
 
@@ -157,6 +199,9 @@ mod tests {
             ("\u{2212}2.5e3", Point, Some(Float(-2500.0))),
             ("12e999", Point, None),
             ("1,5", Point, None),
+            ("1,200", Point, Some(Integer(1200))),
+            ("1.200", Comma, Some(Integer(1200))),
+            ("555 123 456", Comma, None),
             ("1.234,5", Comma, Some(Float(1234.5))),
             ("1\u{a0}234,5", Comma, Some(Float(1234.5))),
             ("1.5", Comma, None),

@@ -22,6 +22,7 @@ pub struct Profile {
     spellings: BTreeMap<String, String>,
     /// Why the time column cannot be read. Only a query that needs it is refused.
     unreadable_time: Option<Mistake>,
+    has_zoneless_times: bool,
 }
 
 /// All that is settled about one file of a stream.
@@ -67,6 +68,8 @@ impl Profile {
         let unordered = evidence.and_then(|evidence| evidence.unordered.as_ref()).filter(|_| is_unordered);
         let unreadable_time = time.as_ref().zip(unordered).map(|(column, example)| ambiguity(column, example));
 
+        let has_zoneless_times = evidence.is_some_and(|evidence| evidence.zoneless);
+
         let is_declared = !settings.columns.is_empty();
         let mut columns = if is_declared { settings.columns.clone() } else { survey.found() };
         for column in columns.iter_mut().filter(|_| !is_declared) {
@@ -83,11 +86,18 @@ impl Profile {
         let formats = if survey.formats.is_empty() { settings.format.as_slice() } else { &survey.formats };
         let formats = formats.iter().map(|format| format.name().into()).collect();
         let shape = Shape { formats, columns, time, open: is_open && !is_declared };
-        Ok(Self { shape, settings, spellings, unreadable_time })
+        Ok(Self { shape, settings, spellings, unreadable_time, has_zoneless_times })
     }
 
     pub fn shape(&self) -> &Shape {
         &self.shape
+    }
+
+    /// The zone that the time column is read in, if its sampled values name none.
+    pub fn assumed_zone(&self) -> Option<String> {
+        let zone = self.has_zoneless_times.then(|| self.settings.calendar.zone())?;
+        let offset = || zone.to_fixed_offset().map_or("the host's".into(), |offset| offset.to_string());
+        Some(zone.iana_name().map_or_else(offset, String::from))
     }
 
     pub fn select(self: &Arc<Self>, request: &ScanRequest, host: &str) -> Result<Selection, Mistake> {

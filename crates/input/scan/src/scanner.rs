@@ -54,7 +54,10 @@ impl Scanner {
     /// The memory that it holds, and that its last batch took.
     pub fn memory(&self) -> usize {
         let values = self.table.records.len() * self.selection.request.columns.len();
-        self.marks.memory() + self.table.memory() + values * size_of::<u128>()
+        self.marks.memory()
+            + self.table.memory()
+            + self.binding.as_ref().map_or(0, Binding::memory)
+            + values * size_of::<u128>()
     }
 
     /// The memory to have in hand before scanning `chunk`. Only an unusual chunk or query is worth counting for.
@@ -200,7 +203,7 @@ impl Assembly<'_> {
         for (name, cell) in table.strangers.drain(..) {
             let is_hidden = [hidden::TIME, hidden::HOST, hidden::FILE, hidden::RAW].contains(&name.as_str());
             if !is_hidden && (tally.wider.len() < MOST_COLUMNS || tally.wider.contains_key(&name)) {
-                let kind = match cell.syntax {
+                let kind = match cell.syntax() {
                     Syntax::Null => ColumnType::Unknown,
                     syntax => notation.wider(ColumnType::Unknown, texts.of(cell), syntax),
                 };
@@ -211,7 +214,7 @@ impl Assembly<'_> {
     }
 
     fn note(&mut self, problem: Problem, count: u64, record: Cell, detail: String) {
-        let line = 1 + memchr::memchr_iter(b'\n', &self.buffers[0][..record.start as usize]).count() as u64;
+        let line = 1 + memchr::memchr_iter(b'\n', &self.buffers[0][..record.start()]).count() as u64;
         self.findings.tally.note(problem, count, Example { line, detail, ..Example::default() });
     }
 }

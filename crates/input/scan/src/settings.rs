@@ -77,7 +77,7 @@ impl Settings {
             columns: declaration.columns.iter().map(fixed).collect(),
             format: None,
             time: None,
-            calendar: Calendar { zone: TimeZone::UTC, format: None, order: None },
+            calendar: Calendar { zone: None, format: None, order: None },
             delimiter: None,
             header: None,
             null: None,
@@ -87,9 +87,6 @@ impl Settings {
             settings.set(option, value)?;
         }
         let is_given = |option: &&str| declaration.options.contains_key(*option);
-        if !is_given(&"timezone") {
-            settings.calendar.zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
-        }
         match (settings.format, CSV_OPTIONS.into_iter().find(is_given)) {
             (Some(format), Some(option)) if format != FormatName::Csv => {
                 Err(Mistake::OnlyForCsv { option, format: format.name() })
@@ -120,7 +117,7 @@ impl Settings {
             ("time", _) => self.time = Some(value.into()),
             ("timezone", _) => {
                 let wanted = "a zone's name, such as Europe/Athens, or an offset, such as +02:00";
-                self.calendar.zone = zone(value).ok_or_else(|| bad(wanted, nearest_zone(value)))?;
+                self.calendar.zone = Some(zone(value).ok_or_else(|| bad(wanted, nearest_zone(value)))?);
             }
             ("time_format", _) if gives_a_date(value) => self.calendar.format = Some(value.into()),
             ("time_format", _) => return Err(bad("a strptime format with a whole date, such as %d/%m/%Y %H:%M", None)),
@@ -160,7 +157,7 @@ fn nearest_zone(wrong: &str) -> Option<String> {
 
 /// Whether a time that is written in a format can be read back from it.
 fn gives_a_date(format: &str) -> bool {
-    let calendar = Calendar { zone: TimeZone::UTC, format: Some(format.into()), order: None };
+    let calendar = Calendar { zone: Some(TimeZone::UTC), format: Some(format.into()), order: None };
     let mut parts = strtime::BrokenDownTime::from(jiff::Timestamp::UNIX_EPOCH);
     parts.set_offset(Some(Offset::UTC));
     parts.to_string(format).is_ok_and(|text| calendar.formatted(text.as_bytes()).is_some())

@@ -1,7 +1,7 @@
 //! Finding a stream's columns and their types in samples of its files.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use headwater_model::{Column, ColumnType};
 
@@ -79,20 +79,17 @@ impl<'a> Survey<'a> {
             let column = &mut self.columns[place];
             (column.nested, column.fixed) = (false, false);
             for &cell in cells.iter().step_by(cells.len().div_ceil(rows).max(1)) {
-                column.observe(texts.of(cell), cell.syntax, notation, &self.settings.calendar);
+                column.observe(texts.of(cell), cell.syntax(), notation, &self.settings.calendar);
             }
         }
     }
 
-    fn add_json(&mut self, bytes: &[u8], documents: bool, mut records: usize) {
+    fn add_json(&mut self, bytes: &[u8], documents: bool, records: usize) {
         let mut marks = std::mem::take(&mut self.marks);
-        let mut reader = json::Reader::new(&[], HashSet::new(), false);
-        reader.read(bytes, documents, &mut marks, &mut Table::default(), |chunk, open| {
-            if let Some(left) = records.checked_sub(1) {
-                records = left;
-                self.add_object(bytes, chunk, open, None, 1);
-            }
-        });
+        let (chunk, objects) = json::Reader::objects(bytes, documents, &mut marks, &mut Table::default());
+        for &open in objects.iter().step_by(objects.len().div_ceil(records).max(1)) {
+            self.add_object(bytes, chunk, open, None, 1);
+        }
         self.marks = marks;
     }
 
@@ -115,7 +112,12 @@ impl<'a> Survey<'a> {
             let (cell, calendar) = (chunk.value(colon, &mut spill), &self.settings.calendar);
             let column = self.column(&name);
             (column.nested, column.fixed) = (column.nested && parent.is_some(), false);
-            column.observe(Texts { chunk: bytes, spill: &spill }.of(cell), cell.syntax, Notation::default(), calendar);
+            column.observe(
+                Texts { chunk: bytes, spill: &spill }.of(cell),
+                cell.syntax(),
+                Notation::default(),
+                calendar,
+            );
             if let Some(inner) = chunk.object_after(colon).filter(|_| depth < DEEPEST) {
                 self.add_object(bytes, chunk, inner, Some(&name), depth + 1);
             }

@@ -7,46 +7,82 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// How a value was written, which decides what it can mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Syntax {
-    Null,
+    Null = 0,
     /// A JSON number, `true` or `false`.
-    Bare,
+    Bare = 1,
     /// The inside of a JSON string.
-    Quoted,
+    Quoted = 2,
     /// A JSON object or array.
-    Nested,
+    Nested = 3,
     /// A value in a format that has no types.
-    Plain,
+    Plain = 4,
     /// A value under another spelling of a name whose type is unknown.
-    Respelled,
+    Respelled = 5,
 }
 
-/// One value's place in the chunk or, if it had to be unescaped, in the spill.
+/// One value's place in the chunk or, if it had to be unescaped, in the spill. It fits in two registers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cell {
-    pub start: u32,
-    pub length: u32,
-    pub syntax: Syntax,
-    pub spilled: bool,
+    start: u32,
+    /// The length, above a bit for being in the spill and three for the syntax. No chunk comes near 256 MiB.
+    packed: u32,
 }
 
 impl Cell {
-    pub(crate) const NULL: Self = Self { start: 0, length: 0, syntax: Syntax::Null, spilled: false };
+    pub(crate) const NULL: Self = Self { start: 0, packed: Syntax::Null as u32 };
+    const SYNTAX: u32 = 0b0111;
+    const SPILLED: u32 = 0b1000;
+    const LENGTH_SHIFT: u32 = 4;
 
     #[inline(always)]
     pub(crate) fn at(range: Range<usize>, syntax: Syntax) -> Self {
-        Self { start: range.start as u32, length: (range.end - range.start) as u32, syntax, spilled: false }
+        let length = (range.end - range.start) as u32;
+        Self { start: range.start as u32, packed: length << Self::LENGTH_SHIFT | syntax as u32 }
     }
 
     /// A cell for whatever `write` adds to the spill.
+    #[inline(never)]
     pub(crate) fn spill(spill: &mut Vec<u8>, syntax: Syntax, write: impl FnOnce(&mut Vec<u8>)) -> Self {
         let start = spill.len();
         write(spill);
-        Self { spilled: true, ..Self::at(start..spill.len(), syntax) }
+        let cell = Self::at(start..spill.len(), syntax);
+        Self { packed: cell.packed | Self::SPILLED, ..cell }
+    }
+
+    pub(crate) fn with_syntax(self, syntax: Syntax) -> Self {
+        Self { packed: self.packed & !Self::SYNTAX | syntax as u32, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn syntax(self) -> Syntax {
+        match self.packed & Self::SYNTAX {
+            0 => Syntax::Null,
+            1 => Syntax::Bare,
+            2 => Syntax::Quoted,
+            3 => Syntax::Nested,
+            4 => Syntax::Plain,
+            _ => Syntax::Respelled,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn spilled(self) -> bool {
+        self.packed & Self::SPILLED != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(self) -> usize {
+        self.start as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn length(self) -> usize {
+        (self.packed >> Self::LENGTH_SHIFT) as usize
     }
 
     #[inline(always)]
     pub(crate) fn range(self) -> Range<usize> {
-        self.start as usize..self.start as usize + self.length as usize
+        self.start()..self.start() + self.length()
     }
 }
 
@@ -60,16 +96,17 @@ pub(crate) struct Texts<'a> {
 impl<'a> Texts<'a> {
     #[inline(always)]
     pub(crate) fn of(self, cell: Cell) -> &'a [u8] {
-        &self.holding(cell)[cell.range()]
+        &(if cell.spilled() { self.spill } else { self.chunk })[cell.range()]
     }
 
+    /// The `N` bytes of the chunk from a cell's start on, for reading it by whole words.
     #[inline(always)]
-    pub(crate) fn holding(self, cell: Cell) -> &'a [u8] {
-        if cell.spilled { self.spill } else { self.chunk }
+    pub(crate) fn window<const N: usize>(self, cell: Cell) -> Option<&'a [u8; N]> {
+        self.chunk.get(cell.start()..cell.start() + N).filter(|_| !cell.spilled())?.first_chunk()
     }
 }
 
-/// What a format's reader found in one chunk: twelve bytes for each row and field. Reused from chunk to chunk.
+/// What a format's reader found in one chunk: eight bytes for each row and field. Reused from chunk to chunk.
 #[derive(Default)]
 pub(crate) struct Table {
     /// Each row's record, without its line end.

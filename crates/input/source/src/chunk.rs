@@ -6,7 +6,8 @@ use std::sync::Arc;
 use headwater_model::{Budget, OverBudget, Reservation};
 
 /// How far past a chunk's end the first read goes, so that the last line rarely needs a second.
-pub(crate) const OVERREAD: usize = 4 << 10;
+pub(crate) const OVERREAD: usize = 2 << 10;
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// The sizes that bound reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +86,7 @@ impl ChunkBuffer {
 
     /// Makes it the size for an ordinary chunk. The contents are arbitrary.
     pub(crate) fn reset(&mut self, limits: Limits) -> Result<(), OverBudget> {
-        let size = limits.chunk + OVERREAD + 1;
+        let size = limits.chunk + OVERREAD + CACHE_LINE;
         if self.bytes.len() != size {
             self.bytes = Vec::new();
             self.reservation.resize(size)?;

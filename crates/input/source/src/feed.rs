@@ -104,7 +104,7 @@ impl Feed {
             let read = self.read(&mut buffer.bytes[filled..target], patience);
             filled += read;
             let offset = self.offset - filled as u64;
-            if self.is_drained() {
+            if self.is_drained() && filled <= limits.record {
                 return Ok(self.last(framing, &buffer.bytes[..filled], offset));
             }
             if filled < target && read > 0 {

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use headwater_model::OverBudget;
 use memchr::{memchr, memrchr};
 
-use crate::chunk::{Filled, OVERREAD};
+use crate::chunk::{CACHE_LINE, Filled, OVERREAD};
 use crate::input::{Extent, shrunk};
 use crate::{ChunkBuffer, Limits, Loss};
 
@@ -26,20 +26,23 @@ pub(crate) fn read(
     let span_start = extent.start + index * limits.chunk as u64;
     // The byte before the span tells whether a line starts with it.
     let from = span_start - u64::from(index > 0);
-    let last_owned = ((span_start + limits.chunk as u64).min(extent.end) - 1 - from) as usize;
-    let mut filled = (extent.end - from).min((last_owned + 1 + OVERREAD.min(limits.chunk)) as u64) as usize;
-    if let Err(error) = extent.file.read_exact_at(&mut buffer.bytes[..filled], from) {
+    // The kernel's copy is several times slower on some processors unless both sides are aligned alike.
+    let base = (from as usize).wrapping_sub(buffer.bytes.as_ptr().addr()) % CACHE_LINE;
+    let owned = ((span_start + limits.chunk as u64).min(extent.end) - from) as usize;
+    let first_read = (extent.end - from).min((owned + OVERREAD.min(limits.chunk)) as u64);
+    let (last_owned, mut filled) = (base + owned - 1, base + first_read as usize);
+    if let Err(error) = extent.file.read_exact_at(&mut buffer.bytes[base..filled], from) {
         return Ok(Filled { offset: span_start, range: 0..0, loss: Some(unreadable(error)) });
     }
-    let start = match memchr(b'\n', &buffer.bytes[..last_owned]) {
-        _ if index == 0 => 0,
-        Some(end) => end + 1,
+    let start = match memchr(b'\n', &buffer.bytes[base..last_owned]) {
+        _ if index == 0 => base,
+        Some(end) => base + end + 1,
         None => return Ok(Filled { offset: span_start, range: 0..0, loss: None }),
     };
-    let ending_at = |end, loss| Ok(Filled { offset: from + start as u64, range: start..end, loss });
+    let ending_at = |end, loss| Ok(Filled { offset: from + (start - base) as u64, range: start..end, loss });
 
-    let last_line = memrchr(b'\n', &buffer.bytes[..last_owned]).map_or(0, |end| end + 1);
-    let mut position = from + filled as u64;
+    let last_line = base + memrchr(b'\n', &buffer.bytes[base..last_owned]).map_or(0, |end| end + 1);
+    let mut position = from + first_read;
     let mut searched = last_owned;
     loop {
         if let Some(end) = memchr(b'\n', &buffer.bytes[searched..filled]) {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use headwater_model::{Problem, Tally};
+use headwater_model::{Problem, Sighting, Tally};
 use headwater_scan::{Findings, History, MOST_COLUMNS};
 use headwater_source::Input;
 
@@ -92,9 +92,14 @@ impl Book {
             tally.problems.remove(&Problem::Unreadable);
         }
         account.unreadable |= tally.problems.contains_key(&Problem::Unreadable);
-        for example in tally.problems.values_mut().map(|sighting| &mut sighting.first) {
+        for (problem, Sighting { first: example, .. }) in &mut tally.problems {
             example.file = name.into();
             example.line += if example.line > 0 { account.lines } else { 0 };
+            // One line can hold many records, and the first of them stays the example.
+            let known = self.tally.problems.get(problem).map(|sighting| &sighting.first);
+            if let Some(known) = known.filter(|known| known.line == example.line && known.file == name) {
+                example.clone_from(known);
+            }
         }
         (account.chunks, account.lines) = (account.chunks + 1, account.lines + line_ends);
         if let Some(history) = history {

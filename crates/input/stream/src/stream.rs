@@ -61,6 +61,11 @@ impl Stream {
         self.profile.shape()
     }
 
+    /// The zone that the time column is read in, if its sampled values name none.
+    pub fn assumed_zone(&self) -> Option<String> {
+        self.profile.assumed_zone()
+    }
+
     /// Standard input and other pipes can be scanned only once.
     pub fn can_reread(&self) -> bool {
         !self.inputs.iter().any(Input::is_pipe)

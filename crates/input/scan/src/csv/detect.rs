@@ -17,6 +17,8 @@ use crate::value::{Notation, is_missing};
 const DELIMITERS: [u8; 4] = *b"|,;\t";
 const ROWS_LOOKED_AT: usize = 100;
 const MOST_TITLE_ROWS: usize = 20;
+/// Cells past this many have no name, which makes a row that fills them malformed.
+const WIDEST: usize = 4096;
 
 /// The dialect of the file that starts with `head`. Unless a table is `expected`, only if it clearly is one.
 pub(crate) fn detect(head: &[u8], is_all: bool, expected: bool, settings: &Settings) -> Option<Dialect> {
@@ -118,6 +120,11 @@ impl Grid {
         let width = widths.into_iter().max_by_key(|&(_, rows)| rows).map_or(1, |(width, _)| width);
         let mut grid = Self { quoting, rows, width, first: 0 };
         grid.first = grid.below_title();
+        // Where files were joined, the header comes again.
+        if let Some(header) = grid.table().first().filter(|row| row.cells.len() > 1 && !row.has_values()) {
+            let (names, lines) = (header.cells.clone(), header.lines);
+            grid.rows.retain(|row| row.lines <= lines || row.cells != names);
+        }
         grid
     }
 
@@ -138,7 +145,16 @@ impl Grid {
                 && top[index].reach() == reach
                 && (is_wider() || { !is_names(0) && heads_values() && self.typed_columns(index + 1).next().is_some() })
         });
-        after_gap.or(top.iter().position(spans).filter(|&index| is_names(index))).unwrap_or(0)
+        let first = after_gap.or(top.iter().position(spans).filter(|&index| is_names(index))).unwrap_or(0);
+        // A row of headings for groups of columns has gaps where the row of names below it has none.
+        let gaps = |index: usize| top[index].cells.iter().take(reach).filter(|cell| cell.trim().is_empty()).count();
+        let heads_groups = first + 1 < top.len()
+            && is_names(first)
+            && is_names(first + 1)
+            && gaps(first) > 0
+            && gaps(first + 1) == 0
+            && self.typed_columns(first + 2).any(|column| !top[first + 1].cells.get(column).is_none_or(is_absent));
+        first + usize::from(heads_groups)
     }
 
     fn table(&self) -> &[Row] {
@@ -163,7 +179,7 @@ impl Grid {
 
     /// The columns that hold mostly numbers or dates from a row on.
     fn typed_columns(&self, from_row: usize) -> impl Iterator<Item = usize> {
-        (0..self.width).filter(move |&index| {
+        (0..self.width.min(WIDEST)).filter(move |&index| {
             let votes = self.column(index, from_row).take(20).map(|cell| if is_value(cell) { 1 } else { -3 });
             votes.sum::<i32>() > 0
         })
@@ -172,7 +188,7 @@ impl Grid {
     fn has_header(&self, declared: &[Column]) -> bool {
         let Some(first) = self.table().first() else { return false };
         let is_declared = |cell: &String| declared.iter().any(|column| column.name.eq_ignore_ascii_case(cell.trim()));
-        let is_name = |cell: &String| !is_missing(cell.trim().as_bytes()) && !is_value(cell);
+        let is_name = |cell: &String| !is_absent(cell) && !is_value(cell);
         first.cells.iter().any(is_declared)
             || self.typed_columns(self.first + 1).any(|index| first.cells.get(index).is_some_and(is_name))
             || declared.is_empty() && !first.has_values()
@@ -193,11 +209,20 @@ impl Grid {
             is_short && !name.starts_with(['/', '[', '{', '<']) && !name.contains(['=', '"']) && !has_clock(name)
         };
         let reads_as_prose = self.quoting.padded || names().any(|name| name.ends_with(['.', '!', ':']));
+        let reads_as_data = || {
+            let recurs = |(index, name)| self.column(index, self.first + 1).any(|cell| cell == name);
+            names().enumerate().any(recurs) || names().any(|name| name.contains(|it: char| it.is_ascii_digit()))
+        };
         names().all(is_label)
             && names().filter(|name| !name.is_empty()).count() * 2 >= self.width
             && first.reach() > 1
             && match typed {
-                0 => misfits * 10 <= table.len() && !reads_as_prose && (self.first == 0 || self.width > 2),
+                0 => {
+                    misfits * 10 <= table.len()
+                        && !reads_as_prose
+                        && !reads_as_data()
+                        && (self.first == 0 || self.width > 2)
+                }
                 _ => misfits * 2 < table.len(),
             }
     }
@@ -237,7 +262,7 @@ impl Grid {
     fn decimal(&self, from_row: usize) -> Decimal {
         let reads = |cell: &str, decimal| number::parse(cell.as_bytes(), decimal, true).is_some();
         let is_shown = |mark, other| {
-            (0..self.width).any(|index| {
+            (0..self.width.min(WIDEST)).any(|index| {
                 self.column(index, from_row).all(|cell| reads(cell, mark))
                     && self.column(index, from_row).any(|cell| !reads(cell, other))
             })
@@ -246,9 +271,13 @@ impl Grid {
             (true, false) => Decimal::Point,
             (false, true) => Decimal::Comma,
             _ if self.quoting.delimiter == b';' => Decimal::Unsure,
-            _ => Decimal::Point,
+            _ => Decimal::Assumed,
         }
     }
+}
+
+fn is_absent(cell: &impl AsRef<str>) -> bool {
+    is_missing(cell.as_ref().trim().as_bytes())
 }
 
 /// Whether a cell is a number, a date or a truth value, and so hardly a column's name.
@@ -273,5 +302,5 @@ fn distinct_names<'a>(written: impl Iterator<Item = &'a str>) -> Vec<String> {
         }
         name
     };
-    written.enumerate().map(name).collect()
+    written.take(WIDEST).enumerate().map(name).collect()
 }

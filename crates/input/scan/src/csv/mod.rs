@@ -59,7 +59,7 @@ impl Dialect {
             } else {
                 table.records.push(record.cell);
                 let is_null = |cell: Cell| {
-                    cell.length == 0 || self.null.as_ref().is_some_and(|null| texts.of(cell) == null.as_bytes())
+                    cell.length() == 0 || self.null.as_ref().is_some_and(|null| texts.of(cell) == null.as_bytes())
                 };
                 for (field, wanted) in table.fields.iter_mut().zip(wanted) {
                     field.push(wanted.map(|at| cells[at]).filter(|&cell| !is_null(cell)).unwrap_or(Cell::NULL));

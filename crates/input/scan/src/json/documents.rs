@@ -19,7 +19,7 @@ pub(super) struct Document {
 /// The length of the longest run of whole documents at the start of `bytes`.
 pub(crate) fn whole_documents(bytes: &[u8]) -> usize {
     let mut marks = Marks::default();
-    let chunk = Chunk { bytes, marks: marks.find(bytes, &mut Structure::default()) };
+    let chunk = Chunk { bytes, marks: marks.find(bytes, &mut Structure::for_keys_ending([])) };
     split(chunk).take_while(|document| !document.cut).last().map_or(0, |document| document.range.end)
 }
 
@@ -31,7 +31,7 @@ pub(super) fn split(chunk: Chunk<'_>) -> impl Iterator<Item = Document> {
         while chunk.position(mark) < start {
             mark += 1;
         }
-        let document = if first == b'{' { object(chunk, mark) } else { rest_of_line(chunk, start, mark) };
+        let document = if first == b'{' { object(chunk, mark) } else { junk(chunk, start, mark) };
         start = document.range.end;
         Some(document)
     })
@@ -75,8 +75,9 @@ fn starts_afresh(before: &[u8]) -> bool {
     before.ends_with(b"\n") && !matches!(before.trim_ascii_end().last(), Some(b',' | b'[' | b':'))
 }
 
-fn rest_of_line(chunk: Chunk<'_>, start: usize, mut mark: usize) -> Document {
-    while chunk.byte(mark) != b'\n' {
+/// What is no object runs up to the next one, or to the end of its line.
+fn junk(chunk: Chunk<'_>, start: usize, mut mark: usize) -> Document {
+    while !matches!(chunk.byte(mark), b'\n' | b'{') {
         mark += 1;
     }
     let end = chunk.position(mark);

@@ -63,21 +63,12 @@ impl Keys {
         })
     }
 
+    /// The key that `before` ends with, quotes and all, which must have no escapes. Also whether it may be, in
+    /// another letter case, one whose case is free.
     #[inline(always)]
-    pub(super) fn may_hold(&self, tail: u64) -> bool {
-        self.heads[bucket(tail)] != 0
-    }
-
-    /// Whether the key with this tail may be, in another letter case, one whose case is free.
-    #[inline(always)]
-    pub(super) fn is_suspect(&self, tail: u64) -> bool {
-        self.any_case[bucket(tail)]
-    }
-
-    /// The key that `before` ends with, quotes and all. The key there must have no escapes.
-    #[inline(always)]
-    pub(super) fn ending(&self, tail: u64, before: &[u8]) -> Option<usize> {
-        self.search(tail, |key| tail & key.mask == key.tail && (key.quoted.len() <= 8 || before.ends_with(&key.quoted)))
+    pub(super) fn ending(&self, tail: u64, before: &[u8]) -> (Option<usize>, bool) {
+        let is_it = |key: &Key| tail & key.mask == key.tail && (key.quoted.len() <= 8 || before.ends_with(&key.quoted));
+        (self.search(tail, is_it), self.any_case[bucket(tail)])
     }
 
     pub(super) fn named(&self, name: &[u8]) -> Option<usize> {

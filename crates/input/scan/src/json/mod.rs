@@ -7,6 +7,7 @@ mod documents;
 mod keys;
 mod object;
 mod string;
+mod walk;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -15,13 +16,10 @@ pub(crate) use documents::whole_documents;
 use keys::Keys;
 pub(crate) use object::Chunk;
 pub(crate) use string::compact;
+use walk::Walk;
 
-use crate::kernel::{Marks, Structure, marked};
+use crate::kernel::{Marks, Structure};
 use crate::table::{Cell, Syntax, Table, content};
-
-/// Brackets nested deeper than this make a record malformed.
-const DEEPEST: u32 = u128::BITS;
-const FAULT: &str = "not a JSON object";
 
 /// How to find one field in a record.
 enum Finder {
@@ -33,18 +31,20 @@ enum Finder {
     AnyCase(String),
 }
 
-/// Finds a fixed list of fields in JSON records.
+/// Finds a fixed list of fields in JSON records. It first checks the records, and then goes a field at a time.
 pub(crate) struct Reader {
     keys: Keys,
+    /// The pass to start each chunk with.
+    structure: Structure,
     finders: Vec<Finder>,
     /// Names that are columns in their own right, and so no other's spelling.
     known: HashSet<String>,
-    /// For each key, the mark of its last colon in the current record, or 0.
-    colons: Vec<usize>,
-    /// The current record has a key that may match a name in another letter case.
-    suspect: bool,
-    /// The colons of the current record's unwanted keys, if those are to be reported.
+    /// For each row, the slots that a [`Walk`] fills.
+    slots: Vec<u32>,
+    /// The colons of unwanted keys, if those are to be reported.
     others: Option<Vec<usize>>,
+    /// The keys that are no field themselves, if those are to be reported.
+    prefixes: Vec<usize>,
 }
 
 impl Reader {
@@ -60,42 +60,101 @@ impl Reader {
             }
         };
         let finders = fields.iter().map(finder).collect();
-        let colons = vec![0; keys.len()];
-        Self { keys, finders, known, colons, suspect: false, others: report_other_keys.then(Vec::new) }
+        // Any part of a name may be a key. One with an empty part ends with its opening quote, or with a dot.
+        let parts = fields.iter().flat_map(|(name, _)| name.split('.'));
+        let last_bytes = parts.flat_map(|part| part.bytes().last().map_or(*b"\".", |last| [last; 2]));
+        let structure = if report_other_keys { Structure::default() } else { Structure::for_keys_ending(last_bytes) };
+        let whole: HashSet<_> = fields.iter().filter_map(|(name, _)| keys.named(name.as_bytes())).collect();
+        let prefixes = (0..keys.len()).filter(|key| report_other_keys && !whole.contains(key)).collect();
+        Self { keys, structure, finders, known, slots: Vec::new(), others: report_other_keys.then(Vec::new), prefixes }
     }
 
-    /// Reads every record, and also shows `visit` each good one by the mark of its opening brace.
-    pub(crate) fn read(
-        &mut self,
-        bytes: &[u8],
-        documents: bool,
-        marks: &mut Marks,
-        table: &mut Table,
-        mut visit: impl FnMut(Chunk<'_>, usize),
-    ) {
-        let mut structure = Structure::default();
-        let chunk = Chunk { bytes, marks: marks.find(bytes, &mut structure) };
-        if documents {
-            return self.read_documents(chunk, &structure.torn, table, visit);
+    pub(crate) fn read(&mut self, bytes: &[u8], documents: bool, marks: &mut Marks, table: &mut Table) {
+        let chunk = self.find_rows(bytes, documents, marks, table);
+        let filled = &self.slots[..table.records.len() * (self.keys.len() + 2)];
+        let rows = || filled.chunks_exact(self.keys.len() + 2);
+        let (open, suspect) = (self.keys.len() + 1, self.keys.len());
+        // A slot may hold what a malformed record left there, which lies before the row's own start.
+        let colon = |row: &[u32], slot: usize| (row[slot] > row[open]).then_some(row[slot] as usize);
+        let Table { fields, spill, strangers, .. } = table;
+        for (cells, finder) in fields.iter_mut().zip(&self.finders) {
+            match finder {
+                Finder::Key(key) => {
+                    cells.extend(rows().map(|row| colon(row, *key).map_or(Cell::NULL, |it| chunk.value(it, spill))));
+                }
+                Finder::Routes(routes) => cells.extend(rows().map(|row| {
+                    let found = routes.iter().find_map(|(key, rest)| match rest {
+                        Some(rest) => chunk.find(chunk.object_after(colon(row, *key)?)?, rest),
+                        None => colon(row, *key),
+                    });
+                    found.map_or(Cell::NULL, |colon| chunk.value(colon, spill))
+                })),
+                Finder::AnyCase(name) => cells.extend(rows().map(|row| match colon(row, suspect) {
+                    Some(_) => self.in_any_case(chunk, row[open] as usize, name, spill, strangers),
+                    None => Cell::NULL,
+                })),
+            }
         }
-        let (mut start, mut first) = (0, 0);
+        // A key that is wanted only as the start of a longer name is not among the columns either.
+        let prefixes = self.prefixes.iter().flat_map(|&key| rows().filter_map(move |row| colon(row, key)));
+        let others = self.others.iter().flatten().copied().chain(prefixes);
+        strangers.extend(others.map(|colon| (chunk.name(colon), chunk.value(colon, spill))));
+    }
+
+    /// Checks every record, and gives the good ones by the marks of their opening braces.
+    pub(crate) fn objects<'a>(
+        bytes: &'a [u8],
+        documents: bool,
+        marks: &'a mut Marks,
+        table: &mut Table,
+    ) -> (Chunk<'a>, Vec<usize>) {
+        let mut reader = Self { structure: Structure::default(), ..Self::new(&[], HashSet::new(), false) };
+        let chunk = reader.find_rows(bytes, documents, marks, table);
+        (chunk, reader.slots.chunks_exact(2).take(table.records.len()).map(|row| row[1] as usize).collect())
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.slots.capacity() * size_of::<u32>()
+    }
+
+    fn find_rows<'a>(
+        &mut self,
+        bytes: &'a [u8],
+        documents: bool,
+        marks: &'a mut Marks,
+        table: &mut Table,
+    ) -> Chunk<'a> {
+        let mut structure = self.structure;
+        let chunk = Chunk { bytes, marks: marks.find(bytes, &mut structure) };
+        self.slots.fill(0);
+        self.others.iter_mut().for_each(Vec::clear);
+        if documents {
+            self.find_documents(chunk, structure.torn, table)
+        } else {
+            self.find_lines(chunk, table)
+        }
+        chunk
+    }
+
+    #[inline(never)]
+    fn find_lines(&mut self, chunk: Chunk<'_>, table: &mut Table) {
+        let (bytes, mut start, mut first) = (chunk.bytes, 0, 0);
         while first < chunk.marks.len() {
-            let close = self.walk(chunk, first, false);
-            let mut last = close.unwrap_or(first);
+            let others = self.others.as_ref().map_or(0, Vec::len);
+            let close = self.walk(table.records.len()).object(chunk, first, false);
+            let mut last = close.map_or(first, |close| close + 1);
             while chunk.byte(last) != b'\n' {
                 last += 1;
             }
-            let end = chunk.position(last);
-            if let Some(record) = content(bytes, start..end) {
-                let stands_alone = |close| {
-                    is_blank(&bytes[record.start..chunk.position(first)])
-                        && is_blank(&bytes[chunk.position(close) + 1..end])
-                };
-                if close.is_some_and(stands_alone) {
-                    self.push_row(chunk, first, record, table);
-                    visit(chunk, first);
+            let (open, end) = (chunk.position(first), chunk.position(last));
+            let after = close.map(|close| chunk.position(close) + 1);
+            if open == start && after == Some(end) {
+                table.records.push(Cell::at(start..end, Syntax::Plain));
+            } else if let Some(record) = content(bytes, start..end) {
+                if after.is_some_and(|after| is_blank(&bytes[record.start..open]) && is_blank(&bytes[after..end])) {
+                    table.records.push(Cell::at(record, Syntax::Plain));
                 } else {
-                    table.reject(record, FAULT);
+                    self.reject(record, others, table);
                 }
             }
             (start, first) = (end + 1, last + 1);
@@ -103,119 +162,32 @@ impl Reader {
         }
     }
 
-    fn read_documents(
-        &mut self,
-        chunk: Chunk<'_>,
-        torn: &[u32],
-        table: &mut Table,
-        mut visit: impl FnMut(Chunk<'_>, usize),
-    ) {
+    fn find_documents(&mut self, chunk: Chunk<'_>, any_torn: bool, table: &mut Table) {
         table.line_ends = memchr::memchr_iter(b'\n', chunk.bytes).count();
         for document in documents::split(chunk) {
-            let next_tear = torn.get(torn.partition_point(|&tear| (tear as usize) < document.range.start));
-            let is_torn = next_tear.is_some_and(|&tear| (tear as usize) < document.range.end);
-            match document.marks {
-                Some((open, close)) if !is_torn && self.walk(chunk, open, true) == Some(close) => {
-                    self.push_row(chunk, open, document.range, table);
-                    visit(chunk, open);
-                }
-                _ => table.reject(document.range, FAULT),
+            let others = self.others.as_ref().map_or(0, Vec::len);
+            let is_whole = |(open, close)| self.walk(table.records.len()).object(chunk, open, true) == Some(close);
+            if document.marks.is_some_and(is_whole) && !(any_torn && is_torn(&chunk.bytes[document.range.clone()])) {
+                table.records.push(Cell::at(document.range, Syntax::Plain));
+            } else {
+                self.reject(document.range, others, table);
             }
         }
     }
 
-    /// Checks the object that opens at a mark, notes where its wanted keys are, and gives the mark that closes it.
     #[inline(always)]
-    fn walk(&mut self, chunk: Chunk<'_>, open: usize, multiline: bool) -> Option<usize> {
-        let Chunk { bytes, marks } = chunk;
-        if chunk.byte(open) != b'{' || !matches!(chunk.next_visible(chunk.position(open) + 1).1, b'"' | b'}') {
-            return None;
+    fn walk(&mut self, row: usize) -> Walk<'_> {
+        let width = self.keys.len() + 2;
+        if self.slots.len() < (row + 1) * width {
+            self.slots.resize((row + 1) * width, 0);
         }
-        self.colons.iter_mut().for_each(|colon| *colon = 0);
-        self.suspect = false;
-        if let Some(others) = &mut self.others {
-            others.clear();
-        }
-        // A bit for each open bracket, set for an array.
-        let (mut depth, mut arrays) = (1, 0u128);
-        let mut escaped_colon = 0;
-        for (index, &mark) in marks.iter().enumerate().skip(open + 1) {
-            let byte = marked(bytes, mark);
-            if byte == b':' {
-                let tail = keys::tail(bytes, mark as usize);
-                if tail >> 56 != u64::from(b'"') || index == escaped_colon {
-                    self.note_unusual_key(chunk, index, depth)?;
-                } else if depth == 1 && (self.keys.may_hold(tail) || self.others.is_some()) {
-                    let key = self.keys.ending(tail, &bytes[..mark as usize]);
-                    self.note_key(key, self.keys.is_suspect(tail), index);
-                }
-            } else if byte | 0x20 == b'}' {
-                if (arrays & 1 == 1) != (byte == b']') {
-                    return None;
-                }
-                (depth, arrays) = (depth - 1, arrays >> 1);
-                if depth == 0 {
-                    return Some(index);
-                }
-            } else if byte | 0x20 == b'{' {
-                if depth == DEEPEST {
-                    return None;
-                }
-                (depth, arrays) = (depth + 1, arrays << 1 | u128::from(byte == b'['));
-            } else if byte == b'\\' {
-                escaped_colon = index + 1;
-            } else if !multiline {
-                return None;
-            }
-        }
-        None
+        Walk { keys: &self.keys, slots: &mut self.slots[row * width..][..width], others: self.others.as_mut() }
     }
 
-    #[inline(always)]
-    fn note_key(&mut self, key: Option<usize>, suspect: bool, colon: usize) {
-        self.suspect |= suspect;
-        match (key, &mut self.others) {
-            (Some(key), _) => self.colons[key] = colon,
-            (None, Some(others)) => others.push(colon),
-            (None, None) => {}
-        }
-    }
-
-    /// For a key that has space before its colon or may have escapes. `None` if there is no key at all.
-    #[inline(never)]
-    fn note_unusual_key(&mut self, chunk: Chunk<'_>, colon: usize, depth: u32) -> Option<()> {
-        let key = chunk.key(colon)?;
-        if depth == 1 {
-            self.note_key(self.keys.named(&key), true, colon);
-        }
-        Some(())
-    }
-
-    #[inline(always)]
-    fn push_row(&self, chunk: Chunk<'_>, open: usize, record: Range<usize>, table: &mut Table) {
-        table.records.push(Cell::at(record, Syntax::Plain));
-        for (cells, finder) in table.fields.iter_mut().zip(&self.finders) {
-            cells.push(match finder {
-                Finder::Key(key) if self.colons[*key] != 0 => chunk.value(self.colons[*key], &mut table.spill),
-                Finder::Routes(routes) => self.by_routes(chunk, routes, &mut table.spill),
-                Finder::AnyCase(name) if self.suspect => {
-                    self.in_any_case(chunk, open, name, &mut table.spill, &mut table.strangers)
-                }
-                _ => Cell::NULL,
-            });
-        }
-        for &colon in self.others.iter().flatten() {
-            table.strangers.push((chunk.name(colon), chunk.value(colon, &mut table.spill)));
-        }
-    }
-
-    fn by_routes(&self, chunk: Chunk<'_>, routes: &[(usize, Option<String>)], spill: &mut Vec<u8>) -> Cell {
-        let follow = |(key, rest): &(usize, Option<String>)| match (self.colons[*key], rest) {
-            (0, _) => None,
-            (colon, None) => Some(colon),
-            (colon, Some(rest)) => chunk.find(chunk.object_after(colon)?, rest),
-        };
-        routes.iter().find_map(follow).map_or(Cell::NULL, |colon| chunk.value(colon, spill))
+    /// `others` is how many unwanted keys had been met before this record.
+    fn reject(&mut self, record: Range<usize>, others: usize, table: &mut Table) {
+        self.others.iter_mut().for_each(|colons| colons.truncate(others));
+        table.reject(record, "not a JSON object");
     }
 
     fn in_any_case(
@@ -233,11 +205,17 @@ impl Reader {
         let Some((spelling, colon)) = found else { return Cell::NULL };
         let cell = chunk.value(colon, spill);
         strangers.push((spelling, cell));
-        if cell.syntax == Syntax::Null { cell } else { Cell { syntax: Syntax::Respelled, ..cell } }
+        if cell.syntax() == Syntax::Null { cell } else { cell.with_syntax(Syntax::Respelled) }
     }
 }
 
-#[inline(always)]
 fn is_blank(text: &[u8]) -> bool {
     text.iter().all(u8::is_ascii_whitespace)
+}
+
+/// Whether a line ends inside one of a document's strings.
+fn is_torn(document: &[u8]) -> bool {
+    let mut structure = Structure::for_keys_ending([]);
+    Marks::default().find(document, &mut structure);
+    structure.torn
 }

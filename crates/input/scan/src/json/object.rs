@@ -90,9 +90,9 @@ impl<'a> Chunk<'a> {
         let before = self.bytes[..self.position(colon)].trim_ascii_end().strip_suffix(b"\"")?;
         // The search goes no further back than the last colon or bracket, so that a record takes linear time.
         let previous = (0..colon).rev().find(|&mark| !matches!(self.byte(mark), b'\\' | b'\n'))?;
-        let before = before.get(self.position(previous)..)?;
-        let open = memchr::memrchr_iter(b'"', before).find(|&quote| !before[..quote].ends_with(b"\\"))?;
-        let key = &before[open + 1..];
+        let before = before.get(self.position(previous)..).unwrap_or_default();
+        let open = memchr::memrchr_iter(b'"', before).find(|&quote| !before[..quote].ends_with(b"\\"));
+        let key = &before[open.map_or(0, |quote| quote + 1)..];
         if !key.contains(&b'\\') {
             return Some(Cow::Borrowed(key));
         }
@@ -109,7 +109,7 @@ impl<'a> Chunk<'a> {
         match self.bytes[..self.position(colon)].strip_suffix(b"\"") {
             Some(before) if self.byte(colon - 1) != b'\\' => {
                 let rest = before.strip_suffix(key.as_bytes());
-                rest.is_some_and(|rest| rest.ends_with(b"\"") && !key.contains('"'))
+                rest.is_some_and(|rest| rest.ends_with(b"\"") && key.bytes().all(|byte| byte != b'"'))
             }
             _ => self.key(colon).is_some_and(|found| *found == *key.as_bytes()),
         }
@@ -117,6 +117,9 @@ impl<'a> Chunk<'a> {
 
     /// The member that a name leads to from an object. Of duplicate keys, the last counts.
     pub(super) fn find(self, open: usize, name: &str) -> Option<usize> {
+        if !name.as_bytes().contains(&b'.') {
+            return self.members(open).filter(|&colon| self.has_key(colon, name)).last();
+        }
         routes(name).find_map(|(key, rest)| {
             let colon = self.members(open).filter(|&colon| self.has_key(colon, key)).last()?;
             rest.map_or(Some(colon), |rest| self.find(self.object_after(colon)?, rest))
@@ -144,7 +147,10 @@ impl<'a> Chunk<'a> {
                 None => Cell::spill(spill, Syntax::Quoted, |spill| string::unescape(rest, spill)),
             };
         }
-        let end = start + leading_digits(&self.bytes[start..]);
+        let mut end = start + leading_digits(&self.bytes[start..]);
+        if self.bytes.get(end) == Some(&b'.') {
+            end += 1 + leading_digits(&self.bytes[end + 1..]);
+        }
         if end > start && matches!(self.bytes.get(end), Some(b',' | b'}')) {
             return Cell::at(start..end, Syntax::Bare);
         }

@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Block, Lanes, Pass};
+use super::{Block, Lanes, Nibbles, Pass};
 
 /// Proof that this processor has AVX2, BMI, POPCNT and carry-less multiplication.
 #[derive(Clone, Copy)]
@@ -41,6 +41,18 @@ impl Lanes for Avx2 {
                 in_low = _mm256_or_si256(in_low, _mm256_cmpeq_epi8(low, needle));
                 in_high = _mm256_or_si256(in_high, _mm256_cmpeq_epi8(high, needle));
             }
+            u64::from(_mm256_movemask_epi8(in_low) as u32) | u64::from(_mm256_movemask_epi8(in_high) as u32) << 32
+        }
+    }
+
+    #[inline(always)]
+    fn with_low_nibble(self, block: &Block, nibbles: &Nibbles) -> u64 {
+        // SAFETY: `self` proves AVX2. The loads need no alignment, and cover exactly the 16 and the 64 bytes.
+        unsafe {
+            let table = _mm256_broadcastsi128_si256(_mm_loadu_si128(nibbles.as_ptr().cast()));
+            let low = _mm256_and_si256(_mm256_loadu_si256(block.as_ptr().cast()), _mm256_set1_epi8(15));
+            let high = _mm256_and_si256(_mm256_loadu_si256(block.as_ptr().add(32).cast()), _mm256_set1_epi8(15));
+            let (in_low, in_high) = (_mm256_shuffle_epi8(table, low), _mm256_shuffle_epi8(table, high));
             u64::from(_mm256_movemask_epi8(in_low) as u32) | u64::from(_mm256_movemask_epi8(in_high) as u32) << 32
         }
     }

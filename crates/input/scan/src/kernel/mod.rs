@@ -9,6 +9,9 @@ pub(crate) use structure::Structure;
 
 pub(crate) type Block = [u8; 64];
 
+/// A set of the values of four bits: 0xff for each that is in it, and 0 for the others.
+pub(crate) type Nibbles = [u8; 16];
+
 /// Blocks between two checks that the marks have room.
 const STRETCH: usize = 64;
 
@@ -16,16 +19,22 @@ const STRETCH: usize = 64;
 pub(crate) trait Lanes: Copy {
     fn any_of<const N: usize>(self, block: &Block, needles: [u8; N]) -> u64;
 
+    fn with_low_nibble(self, block: &Block, nibbles: &Nibbles) -> u64;
+
     /// Bit `i` of the result is the parity of bits 0 to `i`.
-    fn prefix_parity(self, bits: u64) -> u64;
+    #[inline(always)]
+    fn prefix_parity(self, bits: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+    }
 }
 
 /// Chooses the bytes to mark in each block, in order. The last block is padded with NULs.
-pub(crate) trait Pass {
+pub(crate) trait Pass: Copy {
     fn mark(&mut self, lanes: impl Lanes, block: &Block) -> u64;
 }
 
 /// Marks every one of these bytes, none of which is NUL.
+#[derive(Clone, Copy)]
 pub(crate) struct AnyOf<const N: usize>(pub [u8; N]);
 
 impl<const N: usize> Pass for AnyOf<N> {
@@ -73,12 +82,15 @@ fn collect(lanes: impl Lanes, bytes: &[u8], pass: &mut impl Pass, marks: &mut Ve
         if marks.len() < room {
             marks.resize(room, 0);
         }
-        let marks = &mut marks[..];
+        // A copy stays in registers.
+        let (marks, mut local) = (&mut marks[..], *pass);
         for block in stretch {
-            let slots = marks[count..].first_chunk_mut().expect("room was made for every byte of the stretch");
-            count += unpack(pass.mark(lanes, block), base, slots);
+            let slots =
+                marks[count..count + 64].first_chunk_mut().expect("room was made for every byte of the stretch");
+            count += unpack(local.mark(lanes, block), base, slots);
             base += 64;
         }
+        *pass = local;
     }
     marks[count] = bytes.len() as u32;
     count + 1
@@ -87,7 +99,7 @@ fn collect(lanes: impl Lanes, bytes: &[u8], pass: &mut impl Pass, marks: &mut Ve
 /// Writes more slots than there are bits, since a branch for each bit would often be mispredicted.
 #[inline(always)]
 fn unpack(mut bits: u64, base: u32, slots: &mut [u32; 64]) -> usize {
-    const AT_ONCE: usize = 6;
+    const AT_ONCE: usize = 4;
     let count = bits.count_ones() as usize;
     let mut write = |slots: &mut [u32]| {
         for slot in slots {
@@ -99,7 +111,10 @@ fn unpack(mut bits: u64, base: u32, slots: &mut [u32; 64]) -> usize {
     if count > AT_ONCE {
         write(&mut slots[AT_ONCE..2 * AT_ONCE]);
         if count > 2 * AT_ONCE {
-            write(&mut slots[2 * AT_ONCE..count]);
+            write(&mut slots[2 * AT_ONCE..4 * AT_ONCE]);
+            if count > 4 * AT_ONCE {
+                write(&mut slots[4 * AT_ONCE..count]);
+            }
         }
     }
     count

@@ -10,15 +10,13 @@ fn by_twin(bytes: &[u8], pass: &mut impl Pass) -> Vec<u32> {
     marks[..count].to_vec()
 }
 
-/// What [`Structure`] promises, worked out a byte at a time: the marks, and the torn line ends.
-fn structure_by_bytes(bytes: &[u8]) -> (Vec<u32>, Vec<u32>) {
-    let (mut marks, mut torn, mut inside, mut escaped) = (Vec::new(), Vec::new(), false, false);
+/// What [`Structure`] promises, worked out a byte at a time: the marks, and whether a string was torn.
+fn structure_by_bytes(bytes: &[u8]) -> (Vec<u32>, bool) {
+    let (mut marks, mut torn, mut inside, mut escaped) = (Vec::new(), false, false, false);
     for (at, &byte) in (0..).zip(bytes) {
         let is_escape = byte == b'\\' && !escaped;
         inside ^= byte == b'"' && !escaped;
-        if byte == b'\n' && std::mem::take(&mut inside) {
-            torn.push(at);
-        }
+        torn |= byte == b'\n' && std::mem::take(&mut inside);
         if is_escape || byte == b'\n' || !inside && b":{}[]".contains(&byte) {
             marks.push(at);
         }
@@ -42,6 +40,21 @@ proptest! {
         let (mut chosen, mut twin) = (Structure::default(), Structure::default());
         prop_assert_eq!(&(Marks::default().find(&bytes, &mut chosen).to_vec(), chosen.torn), &expected);
         prop_assert_eq!(&(by_twin(&bytes, &mut twin), twin.torn), &expected);
+    }
+
+    #[test]
+    fn both_kernels_pass_over_only_the_colons_of_plain_unwanted_keys(
+        pieces in proptest::collection::vec("\"[a-dS]{0,3}s?\":|\"é\":|[:{}\n]| {0,70}|\"\\\\n {0,70}\":", 0..40),
+    ) {
+        let bytes = pieces.concat().into_bytes();
+        let marks = by_twin(&bytes, &mut Structure::for_keys_ending(*b"s"));
+        prop_assert_eq!(&Marks::default().find(&bytes, &mut Structure::for_keys_ending(*b"s")).to_vec(), &marks);
+        let all = structure_by_bytes(&bytes).0;
+        prop_assert!(marks.iter().all(|mark| all.contains(mark)));
+        for (index, &mark) in all.iter().enumerate().filter(|(_, mark)| !marks.contains(mark)) {
+            let is_unwanted = matches!(bytes[..=mark as usize], [.., last, b'"', b':'] if last | 0x20 != b's');
+            prop_assert!(is_unwanted && all[..index].last().is_none_or(|&last| bytes[last as usize] != b'\\'));
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod written;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 pub(crate) use epoch::{epoch, is_plausible};
 use jiff::civil::DateTime;
@@ -49,8 +50,8 @@ impl History {
 /// How a stream's times are to be read.
 #[derive(Clone, Debug)]
 pub(crate) struct Calendar {
-    /// For times that name none.
-    pub zone: TimeZone,
+    /// For times that name none. `None` is the host's.
+    pub zone: Option<TimeZone>,
     /// As for `strptime`.
     pub format: Option<String>,
     /// For dates such as `01/02/2026`.
@@ -58,6 +59,12 @@ pub(crate) struct Calendar {
 }
 
 impl Calendar {
+    pub(crate) fn zone(&self) -> &TimeZone {
+        /// Finding it takes a millisecond, which most streams need not spend.
+        static HOST: LazyLock<TimeZone> = LazyLock::new(|| TimeZone::try_system().unwrap_or(TimeZone::UTC));
+        self.zone.as_ref().unwrap_or_else(|| &HOST)
+    }
+
     /// Reads a time in the declared format.
     pub(crate) fn formatted(&self, text: &[u8]) -> Option<Moment> {
         let parts = BrokenDownTime::parse(self.format.as_ref()?, text).ok()?;
@@ -82,7 +89,7 @@ impl Calendar {
         if let Some(offset) = offset {
             return at(offset).map(Moment::At);
         }
-        match self.zone.to_ambiguous_timestamp(civil).offset() {
+        match self.zone().to_ambiguous_timestamp(civil).offset() {
             AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
                 at(offset).map(Moment::At)
             }
@@ -93,14 +100,17 @@ impl Calendar {
     }
 }
 
+/// Room for the longest time whose minute is remembered, and for reading any part of it as a whole word.
+const WINDOW: usize = 64;
+
 /// The last time read, but for its seconds. Neighbouring lines mostly differ in nothing else.
 #[derive(Default)]
 pub(crate) struct Minute {
-    /// The length of the text before the seconds, from 16 to 32; or 0 if nothing is remembered.
-    prefix_length: usize,
-    /// The first and the last sixteen bytes of that text.
-    prefix: [[u8; 16]; 2],
-    /// The text after the seconds and their fraction, at the top of a word.
+    /// How far the text before the seconds is longer than 16 bytes: less than 16.
+    excess: usize,
+    /// The first and the last sixteen bytes of that text. `None` if nothing is remembered.
+    prefix: Option<[u128; 2]>,
+    /// The text after the seconds and their fraction, at the bottom of a word.
     suffix: u64,
     suffix_mask: u64,
     suffix_length: usize,
@@ -110,46 +120,59 @@ pub(crate) struct Minute {
 impl Minute {
     /// `seconds` is where they lie in `text`, with their fraction, and `nanos` is what the whole text means.
     fn remember(&mut self, text: &[u8], seconds: Range<usize>, nanos: i64) {
-        let (prefix, suffix_length) = (&text[..seconds.start], text.len() - seconds.end);
-        let (Some(&first), Some(&last), Some(&end)) = (prefix.first_chunk(), prefix.last_chunk(), text.last_chunk())
-        else {
-            return;
-        };
-        if prefix.len() > 32 || suffix_length > 8 {
+        let suffix_length = text.len() - seconds.end;
+        if !(16..32).contains(&seconds.start) || suffix_length > 8 || text.len() + 8 > WINDOW {
             return;
         }
-        let suffix_mask = u64::MAX.checked_shl(64 - 8 * suffix_length as u32).unwrap_or(0);
-        let suffix = u64::from_le_bytes(end) & suffix_mask;
-        let mut minute =
-            Self { prefix_length: prefix.len(), prefix: [first, last], suffix, suffix_mask, suffix_length, nanos: 0 };
-        if let Some(start) = minute.read(text, text).and_then(|into_minute| nanos.checked_sub(into_minute)) {
+        let mut window = [0; WINDOW];
+        window[..text.len()].copy_from_slice(text);
+        let excess = seconds.start - 16;
+        let mut minute = Self {
+            excess,
+            prefix: Some([0, excess].map(|at| u128::from_le_bytes(*part(&window, at)))),
+            suffix: u64::from_le_bytes(*part(&window, seconds.end)),
+            suffix_mask: ((1u128 << (8 * suffix_length)) - 1) as u64,
+            suffix_length,
+            nanos: 0,
+        };
+        if let Some(start) = minute.read(&window, text.len()).and_then(|into_minute| nanos.checked_sub(into_minute)) {
             minute.nanos = start;
             *self = minute;
         }
     }
 
-    /// The time in `text`, if it is in this minute. `onward` starts with `text`; the longer it is, the faster.
+    /// The time in the first `length` bytes of `window`, if it is in this minute.
     #[inline(always)]
-    pub(crate) fn read(&self, text: &[u8], onward: &[u8]) -> Option<i64> {
-        let (prefix, rest) = text.split_at_checked(self.prefix_length)?;
-        let is_same = *prefix.first_chunk()? == self.prefix[0]
-            && *prefix.last_chunk()? == self.prefix[1]
-            && u64::from_le_bytes(*text.last_chunk()?) & self.suffix_mask == self.suffix;
-        let [tens @ b'0'..=b'5', ones @ b'0'..=b'9', ref fraction @ ..] =
-            rest[..rest.len().checked_sub(self.suffix_length).filter(|_| is_same)?]
-        else {
+    pub(crate) fn read(&self, window: &[u8; WINDOW], length: usize) -> Option<i64> {
+        let excess = self.excess % 16;
+        let after_seconds = excess + 18;
+        // With its point.
+        let fraction = length.wrapping_sub(after_seconds + self.suffix_length);
+        let is_same = fraction <= 10
+            && Some([0, excess].map(|at| u128::from_le_bytes(*part(window, at)))) == self.prefix
+            && u64::from_le_bytes(*part(window, after_seconds + fraction)) & self.suffix_mask == self.suffix;
+        let [tens, ones] = part(window, excess + 16).map(|digit| digit.wrapping_sub(b'0'));
+        if !is_same || tens > 5 || ones > 9 {
             return None;
-        };
-        let nanos = match fraction {
-            [] => 0,
-            [b'.' | b',', digits @ ..] => match short_digits(&onward[self.prefix_length + 3..], digits.len()) {
-                Some(value) => value as i64 * SCALES[digits.len()],
-                None => fraction_nanos(digits)?,
-            },
+        }
+        let nanos = match (fraction, window[after_seconds]) {
+            (0, _) => 0,
+            (1..10, b'.' | b',') => {
+                short_digits(part(window, after_seconds + 1), fraction - 1)? as i64 * SCALES[fraction - 1]
+            }
+            (_, b'.' | b',') => {
+                let last = window[after_seconds + 9].checked_sub(b'0').filter(|&digit| digit < 10)?;
+                short_digits(part(window, after_seconds + 1), 8)? as i64 * 10 + i64::from(last)
+            }
             _ => return None,
         };
-        self.nanos.checked_add(i64::from((tens - b'0') * 10 + (ones - b'0')) * SECOND + nanos)
+        self.nanos.checked_add(i64::from(tens * 10 + ones) * SECOND + nanos)
     }
+}
+
+#[inline(always)]
+fn part<const N: usize>(window: &[u8; WINDOW], at: usize) -> &[u8; N] {
+    window[at..].first_chunk().expect("the window has room for a word after the longest time")
 }
 
 /// The nanoseconds in the last digit of a fraction of each length.

@@ -131,7 +131,7 @@ impl<'a> Cursor<'a> {
 
     /// Which of the names comes next, whole or as its first three letters, counted from 1.
     fn name(&mut self, names: &[&str]) -> Option<i16> {
-        let word = self.word_ahead();
+        let word = Some(self.word_ahead()).filter(|word| word.len() >= 3)?;
         let is_it = |name: &&str| [name, &name[..3]].iter().any(|form| word.eq_ignore_ascii_case(form.as_bytes()));
         let number = names.iter().position(is_it)? as i16 + 1;
         self.at += word.len();
