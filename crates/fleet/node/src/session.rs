@@ -52,7 +52,7 @@ pub(crate) enum Move {
 
 impl Session {
     pub(crate) fn new(call: Call, now: Timestamp) -> Self {
-        let mut draft = Draft::new(call.query, Settings { now, times: call.times, can_reread: true });
+        let mut draft = Draft::new(call.query, Settings { now, times: call.times, can_reread: true, follows: false });
         for (name, text) in call.views {
             draft.define(RelationName::Declared(name), Definition::View(text));
         }

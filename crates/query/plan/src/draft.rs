@@ -42,6 +42,10 @@ impl Draft {
         &self.query
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn define(&mut self, name: RelationName, definition: Definition) {
         self.definitions.insert(name, definition);
     }

@@ -25,6 +25,8 @@ pub struct Settings {
     pub times: TimeRange,
     /// The input can be read again, so a column that no sample held can wait for its first value to get a type.
     pub can_reread: bool,
+    /// The input is followed, so a line with no time of its own has its time of arrival.
+    pub follows: bool,
 }
 
 pub struct Planned {
@@ -55,7 +57,7 @@ fn plan_with(
     unseen_type: ColumnType,
     settings: &Settings,
 ) -> Result<Planned, PlanError> {
-    let mut binder = Binder::new(definitions, unseen_type);
+    let mut binder = Binder::new(definitions, unseen_type, settings.follows);
     let relation = binder.bind(&query.sql)?;
     let (plan, stream) = lower(&typed_and_pruned(relation.plan)?, settings, relation.every_column)?;
     let scanned = plan.worker().iter().flat_map(|worker| &worker.scan.columns).collect::<Vec<_>>();

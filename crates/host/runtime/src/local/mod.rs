@@ -44,8 +44,10 @@ impl Local {
         options: QueryOptions,
         audience: &mut dyn Audience,
     ) -> Result<Ending, Stop> {
-        let mut draft =
-            Draft::new(query.clone(), Settings { now: system::now(), times: options.times, can_reread: true });
+        let mut draft = Draft::new(
+            query.clone(),
+            Settings { now: system::now(), times: options.times, can_reread: true, follows: false },
+        );
         let (mut streams, mut direct) = (Streams::new(), Direct::default());
         // Each pass but the last ends with a revision, and a draft accepts a bounded number of those.
         loop {

@@ -108,8 +108,9 @@ impl<C: Collect> Operator for Blocking<C> {
             }
             (Element::Heartbeat(instant), Scope::Window) => self.release(Some(instant))?,
             (Element::Heartbeat(_), Scope::Whole) => {}
-            (Element::End, Scope::Window) => self.draining = Some((Box::new(None), None)),
-            (Element::End, Scope::Whole) => self.release(None)?,
+            (Element::End, Scope::Window) if self.filling.is_none() => self.draining = Some((Box::new(None), None)),
+            // A limit below can end the input in the middle of a window.
+            (Element::End, _) => self.release(None)?,
         }
         Ok(())
     }

@@ -109,7 +109,7 @@ impl Binder<'_> {
             column.kind = self.unseen_type;
         }
         // With nothing to look at, no row can lack a time.
-        let timed = shape.time.is_some() || shape.columns.iter().all(|column| column.hidden);
+        let timed = self.follows || shape.time.is_some() || shape.columns.iter().all(|column| column.hidden);
         let names: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
         let hidden = columns.iter().filter(|column| column.hidden).map(|column| column.name.clone()).collect();
         let schema = Arc::new(Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>()));

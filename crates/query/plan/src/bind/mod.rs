@@ -46,6 +46,8 @@ pub(crate) struct Binder<'a> {
     definitions: &'a Definitions,
     /// The type to assume for a column of which no value has been seen.
     unseen_type: ColumnType,
+    /// Every stream has times, of arrival if not its own.
+    follows: bool,
     guessed: Vec<Guess>,
     /// The views being expanded, outermost first.
     views: Vec<String>,
@@ -61,8 +63,8 @@ struct Scope<'a> {
 }
 
 impl<'a> Binder<'a> {
-    pub(crate) fn new(definitions: &'a Definitions, unseen_type: ColumnType) -> Self {
-        Self { definitions, unseen_type, guessed: Vec::new(), views: Vec::new(), relations: 0 }
+    pub(crate) fn new(definitions: &'a Definitions, unseen_type: ColumnType, follows: bool) -> Self {
+        Self { definitions, unseen_type, follows, guessed: Vec::new(), views: Vec::new(), relations: 0 }
     }
 
     pub(crate) fn bind(&mut self, sql: &Sql) -> Result<Relation, PlanError> {

@@ -16,9 +16,12 @@ use crate::SqlError;
 
 impl Lowering<'_> {
     pub(super) fn order_by(&mut self, sort: &Sort, above: Above) -> Result<()> {
-        self.lower(&sort.input, Above::REORDERS)?;
-        self.leave_panes(None, sort.input.schema(), Above::REORDERS)?;
-        self.sort(&sort.expr, sort.input.schema(), above.limit, self.halves.scope(false)).map(drop)
+        let (schema, follows) = (sort.input.schema(), self.settings.follows);
+        self.lower(&sort.input, Above { reorders: !follows, ..Above::default() })?;
+        // Windows come in order, so a sort that begins with them need only sort within each.
+        let by_window = sort.expr.first().is_some_and(|key| key.asc && self.layout.bound(&key.expr, schema).is_some());
+        self.leave_panes(None, schema, Above { reorders: !(follows && by_window), ..Above::default() })?;
+        self.sort(&sort.expr, schema, above.limit, self.halves.scope(by_window)).map(drop)
     }
 
     /// Adds a sort, as the cut if there is none yet. Gives the column of each key.

@@ -10,6 +10,9 @@ use headwater_model::{Column, ColumnType, Origin, StreamDeclaration};
 use super::tokens::is_word;
 use crate::SqlError;
 
+/// The options that say where a stream comes from in place of `path`.
+const OTHER_ORIGINS: [&str; 3] = ["journal", "listen", "url"];
+
 pub(super) fn parse_stream(parser: &mut Parser, name: &str) -> Result<StreamDeclaration, SqlError> {
     let mut columns: Vec<Column> = Vec::new();
     if parser.peek_token().token == Token::LParen {
@@ -34,10 +37,16 @@ pub(super) fn parse_stream(parser: &mut Parser, name: &str) -> Result<StreamDecl
             }
         })?;
     }
-    let origin = match options.remove("path") {
-        Some(path) if path == "-" => Origin::Stdin,
-        Some(path) => Origin::Path(path),
-        None => {
+    let other_origin = OTHER_ORIGINS.into_iter().find(|option| options.contains_key(*option));
+    let origin = match (options.remove("path"), other_origin) {
+        (Some(_), Some(other)) => {
+            let error = SqlError::new(format!("the stream {name} has both path and {other}"));
+            return Err(error.help("a stream comes from one place: keep one, or declare two streams"));
+        }
+        (Some(path), None) if path == "-" => Origin::Stdin,
+        (Some(path), None) => Origin::Path(path),
+        (None, Some(_)) => Origin::Path(String::new()),
+        (None, None) => {
             let error = SqlError::new(format!("the stream {name} needs the option path"));
             return Err(error.help("add WITH (path = '/var/log/app/*.log'), or path = '-' for standard input"));
         }
