@@ -75,7 +75,7 @@ impl Config {
         config.root_buffer + config.spilling_memory().max(config.root_buffer / 4)
     }
 
-    /// The most memory that a cursor over a [`Snapshot`](crate::Snapshot) holds, with the same proviso for long records.
+    /// The most memory that a cursor over a [`Snapshot`](crate::Snapshot) holds, long records aside.
     pub fn cursor_memory(&self) -> usize {
         let config = self.clamped();
         config.merge_inputs_memory() + 3 * config.block_size + config.codec.unpacking_memory() + 1024

@@ -30,10 +30,10 @@ impl Segment {
     }
 }
 
-/// A place among records with unique keys in ascending order. It starts before the first, and keeps alive what it reads.
+/// A place among records with unique keys in ascending order. It starts before the first.
 ///
-/// It holds the [`Run::reading_memory`] of each run, one compressed block, the current record, and 96 KiB if any block
-/// needs zstd. After an error, every call of [`Cursor::next`] gives that error.
+/// It holds the [`Run::reading_memory`] of each run, one compressed section, the current record, and 96 KiB if any
+/// needs zstd. It keeps its blocks alive. After an error, every call of [`Cursor::next`] gives that error.
 ///
 /// ```
 /// use std::sync::Arc;

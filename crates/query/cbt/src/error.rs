@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use crate::format::VERSION;
+
 /// Why an operation failed. A failure never loses a record that was accepted before it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -23,7 +25,7 @@ pub enum Error {
     #[error("damaged block: {0}")]
     Damaged(&'static str),
     /// A block is in a version of the format that this library cannot read.
-    #[error("a block is in version {0} of the format, and only version {known} can be read", known = crate::format::VERSION)]
+    #[error("a block is in version {0} of the format, and only version {VERSION} can be read")]
     Version(u8),
     /// A key given to a run was not greater than the one before it.
     #[error("the keys of a run must be unique and in ascending order")]

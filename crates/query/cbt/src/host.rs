@@ -20,7 +20,7 @@ impl<F: Fn(&mut Vec<u8>, &[u8]) -> Result<(), Error> + Send + Sync> Merge for F 
     }
 }
 
-/// The host's accounting of memory. It is called with the [`Store`](crate::Store) locked, so it must not call the store.
+/// The host's accounting of memory. It must not call the [`Store`](crate::Store), which is locked meanwhile.
 pub trait Memory: Send + Sync {
     /// Grants `bytes` if they are free now.
     fn take(&self, bytes: usize) -> bool;

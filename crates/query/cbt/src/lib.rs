@@ -1,19 +1,4 @@
-//! A compressed buffer tree: grouping and merging of millions of keys in little memory.
-//!
-//! ```
-//! use std::sync::Arc;
-//! use headwater_cbt::{Config, Store, Tree};
-//!
-//! let add = |into: &mut Vec<u8>, other: &[u8]| Ok(into[0] += other[0]);
-//! let tree = Tree::new(Config::default(), Store::unbounded(), Arc::new(add));
-//! let mut inserter = tree.inserter();
-//! for word in "to be or not to be".split(' ') {
-//!     inserter.insert(word.as_bytes(), &[1])?;
-//! }
-//! inserter.flush()?;
-//! assert_eq!(tree.finalize()?.cursor().next()?, Some((&b"be"[..], &[2][..])));
-//! # Ok::<(), headwater_cbt::Error>(())
-//! ```
+#![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
 mod builder;

@@ -54,7 +54,7 @@ impl Snapshot {
         parts
     }
 
-    /// Merges each leaf and lets go of it, within [`Config::spilling_memory`]. One that is merged already keeps its blocks.
+    /// Merges each leaf and lets go of it, within [`Config::spilling_memory`]. A merged one keeps its blocks.
     pub fn into_run(self) -> Result<Run, Error> {
         let mut entries: Vec<Entry> = Vec::new();
         let mut writer = BlockWriter::new(&self.config, self.store);

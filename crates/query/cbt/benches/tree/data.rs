@@ -38,7 +38,7 @@ impl Keys {
         Self::new("Zipf", count, |place| path(random(zipf(place, 100 * count)) % (100 * count)))
     }
 
-    /// Words drawn by Zipf's law from half a million. Letters are as frequent as in English, and common words are short.
+    /// Words drawn by Zipf's law from half a million. Some letters are commoner, and common words are short.
     pub(crate) fn words(count: u64) -> Self {
         const LETTERS: &[u8] = b"eeeeeeeettttttaaaaaoooooiiiinnnnsssshhhhrrrrdddllcumwfgypbvkjxqz";
         Self::new("words", count, |place| {

@@ -5,7 +5,7 @@ use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 use crate::Error;
 use crate::key::resize_exact;
 
-/// How blocks are compressed, after shared prefixes are left out. Each block names its codec, so any tree reads any run.
+/// How blocks are compressed, after shared prefixes are left out. A block names its codec, so any tree reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
     /// No further compression.

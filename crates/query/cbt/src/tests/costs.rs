@@ -67,6 +67,23 @@ fn working_memory_and_cursor_memory_are_true_bounds() {
 }
 
 #[test]
+fn records_larger_than_the_buffers_add_at_most_twelve_times_the_longest() {
+    const LONGEST: usize = 200_000;
+    let config = Config::with_memory(256 << 10);
+    let noise: Vec<u8> = (0..2 * LONGEST as u64).map(|n| scramble(n) as u8).collect();
+    let record = |n: usize| {
+        let (key, value) = noise[n % 30 * 997..][..LONGEST].split_at([8, LONGEST / 2, LONGEST][n % 30 % 3]);
+        (key.to_vec(), value.to_vec())
+    };
+    let records: Records = (0..60).map(record).collect();
+    let memory = Arc::new(NoSlabs::default());
+    let store = Store::new(memory.clone(), Some((Arc::new(tempfile::tempfile().unwrap()), 1 << 30)));
+    let tree = Tree::new(config, store, adding());
+    let peak = measure(|| insert(&tree, &records)).bytes_max as usize;
+    assert!(peak <= config.working_memory() + 12 * LONGEST + memory.peak.load(Relaxed), "{peak}");
+}
+
+#[test]
 fn sizes_picked_for_a_budget_fit_it_and_use_it() {
     let mut bytes = Config::MIN_MEMORY;
     while bytes <= 1 << 30 {

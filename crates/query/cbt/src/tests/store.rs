@@ -68,7 +68,9 @@ proptest! {
             assert_eq!(host.used.load(Relaxed), store.resident_bytes());
             assert!(host.file.lock().unwrap().len() as u64 <= cap.unwrap_or(0));
         }
-        assert!(held.drain(..).all(|(block, expected)| block.len() == expected.len() && contents(&block) == Ok(expected)));
+        for (block, expected) in held {
+            assert!(block.len() == expected.len() && contents(&block) == Ok(expected));
+        }
         assert_eq!(store.spilled_bytes(), 0);
         host.assert_all_given_back();
     }
