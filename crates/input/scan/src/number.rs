@@ -33,10 +33,16 @@ fn non_digits(word: u64) -> u64 {
     (word.wrapping_sub(ZEROS) | word.wrapping_add(0x4646_4646_4646_4646)) & 0x8080_8080_8080_8080
 }
 
+/// How many digits eight bytes start with.
+#[inline(always)]
+pub(crate) fn digits_in_word(text: &[u8; 8]) -> usize {
+    non_digits(u64::from_le_bytes(*text)).trailing_zeros() as usize / 8
+}
+
 #[inline(always)]
 pub(crate) fn leading_digits(text: &[u8]) -> usize {
-    match text.first_chunk().map(|&word| non_digits(u64::from_le_bytes(word))) {
-        Some(others @ 1..) => others.trailing_zeros() as usize / 8,
+    match text.first_chunk().map(digits_in_word) {
+        Some(digits @ ..8) => digits,
         _ => text.iter().take_while(|byte| byte.is_ascii_digit()).count(),
     }
 }
@@ -68,7 +74,7 @@ pub(crate) fn short_integer(text: &[u8; 8], length: usize) -> Option<i64> {
 pub(crate) fn short_float(text: &[u8; 16], length: usize) -> Option<f64> {
     const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let start = text.first_chunk()?;
-    let point = (non_digits(u64::from_le_bytes(*start)).trailing_zeros() as usize / 8).min(length);
+    let point = digits_in_word(start).min(length);
     let whole = short_integer(start, point)?;
     if point == length {
         return Some(whole as f64);

@@ -5,7 +5,7 @@ use std::iter;
 
 use super::string;
 use crate::kernel::marked;
-use crate::number::leading_digits;
+use crate::number::{digits_in_word, leading_digits};
 use crate::table::{Cell, Syntax};
 
 /// A chunk with its marks. Objects and members are named by the index of their opening brace's or colon's mark.
@@ -139,7 +139,16 @@ impl<'a> Chunk<'a> {
 
     #[inline(always)]
     pub(crate) fn value(self, colon: usize, spill: &mut Vec<u8>) -> Cell {
-        let (start, first) = self.next_visible(self.position(colon) + 1);
+        // A short integer, perhaps after one space, takes no loop and no branch on its length.
+        let after = self.position(colon) + 1;
+        if let Some(window) = self.bytes.get(after..after + 10) {
+            let space = usize::from(window[0] == b' ');
+            let digits = window[space..].first_chunk().map_or(0, digits_in_word);
+            if digits > 0 && matches!(window[space + digits], b',' | b'}') {
+                return Cell::at(after + space..after + space + digits, Syntax::Bare);
+            }
+        }
+        let (start, first) = self.next_visible(after);
         if first == b'"' {
             let rest = &self.bytes[start + 1..];
             return match string::plain_length(rest) {

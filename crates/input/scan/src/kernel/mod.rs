@@ -2,9 +2,16 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+mod neon;
+#[cfg(any(test, not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))))]
 mod portable;
 mod structure;
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+use neon::Neon as Baseline;
+#[cfg(not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")))]
+use portable::Portable as Baseline;
 pub(crate) use structure::Structure;
 
 pub(crate) type Block = [u8; 64];
@@ -56,7 +63,7 @@ impl Marks {
             let count = lanes.collect(bytes, pass, &mut self.0);
             return &self.0[..count];
         }
-        let count = collect(portable::Portable, bytes, pass, &mut self.0);
+        let count = collect(Baseline, bytes, pass, &mut self.0);
         &self.0[..count]
     }
 
