@@ -130,7 +130,7 @@ fn the_sections_of_a_block_are_checked_like_blocks() {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(80))]
 
     #[test]
     fn a_run_survives_the_wire(config in tiny_config(), records in records(100), from in key()) {

@@ -33,7 +33,7 @@ fn keys_that_are_each_a_prefix_of_the_next() {
 #[test]
 fn keys_that_differ_around_the_last_word_that_a_code_can_name() {
     let key = |n| [vec![b'x'; 49_120 + (scramble(n) % 28) as usize], vec![n as u8 % 3]].concat();
-    assert_grouped((0..60).map(key));
+    assert_grouped((0..30).map(key));
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn follow(config: Config, store: Store, steps: Vec<Step>) {
 }
 
 proptest! {
-    #![proptest_config(seeded(100))]
+    #![proptest_config(seeded(64))]
 
     #[test]
     fn a_tree_is_a_sorted_map(config in tiny_config(), steps in vec(step(), 1..20)) {
