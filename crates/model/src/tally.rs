@@ -1,6 +1,6 @@
 //! What a query met on its way that its user must be told.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +62,8 @@ pub struct Tally {
     /// For each column that is not fixed and was too narrow, a type that holds what was met. Also keys that
     /// `*` would have missed, and other spellings of a name that was asked for as [`ColumnType::Unknown`].
     pub wider: BTreeMap<String, ColumnType>,
+    /// The hidden columns that had a value in some row. A name that was only guessed at is one of those.
+    pub valued: BTreeSet<String>,
 }
 
 impl Tally {
@@ -91,6 +93,7 @@ impl Tally {
         for (problem, sighting) in other.problems {
             self.note(problem, sighting.count, sighting.first);
         }
+        self.valued.extend(other.valued);
         for (column, kind) in other.wider {
             self.widen(column, kind);
         }

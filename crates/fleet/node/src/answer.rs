@@ -12,19 +12,13 @@ use headwater_aggregate::{KeyCodec, KeyField, Keys, read_i64, write_i64};
 use headwater_cbt::{Run, RunBuilder, RunWriter, Store};
 use headwater_engine::{Error, Resources};
 use headwater_model::{Failure, FrameHeader, Hosts, Problem, Reservation, Tally, Timestamp};
+use headwater_plan::Unseen;
 use serde::{Deserialize, Serialize};
-
-pub struct Answer {
-    pub head: AnswerHead,
-    pub frames: Run,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AnswerHead {
     /// In Arrow's IPC format.
     schema: Vec<u8>,
-    /// How many rows follow, so that a client can tell when it has not had them all.
-    pub rows: u64,
     pub ending: Ending,
 }
 
@@ -38,10 +32,17 @@ pub struct Ending {
 }
 
 impl Ending {
-    /// `unseen` warns of names that no record has, which says nothing if there were no records.
-    pub fn new(tally: Tally, hosts: Hosts, unseen: Vec<String>) -> Self {
-        let notes = if tally.records > 0 { unseen } else { Vec::new() };
+    /// That no record has a name says nothing if there were no records.
+    pub fn new(tally: Tally, hosts: Hosts, unseen: &[Unseen]) -> Self {
+        let never_seen = unseen.iter().filter(|column| tally.records > 0 && !tally.valued.contains(&column.name));
+        let notes = never_seen.map(|column| note(column, "no record that was read has", "so it is NULL")).collect();
         Self { tally, hosts, notes }
+    }
+
+    /// What can be said before anything is read.
+    pub fn before_following(unseen: &[Unseen]) -> Self {
+        let notes = unseen.iter().map(|column| note(column, "no record so far has", "so it is NULL until one does"));
+        Self { notes: notes.collect(), ..Self::default() }
     }
 
     /// Under `strict`, any line or value that was lost makes an answer incomplete.
@@ -56,17 +57,23 @@ impl Ending {
             revision: self.hosts.reported,
             complete: self.is_complete(strict),
             hosts: self.hosts.clone(),
+            late: self.tally.count(&Problem::Late),
             malformed: self.tally.count(&Problem::Malformed),
             ..FrameHeader::default()
         }
     }
 }
 
-impl Answer {
-    pub(crate) fn new(schema: &Schema, frames: Run, ending: Ending) -> Result<Self, Failure> {
+fn note(Unseen { name, nearest }: &Unseen, before: &str, after: &str) -> String {
+    let hint = nearest.as_ref().map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();
+    format!("{before} {name}, {after}{hint}")
+}
+
+impl AnswerHead {
+    pub(crate) fn new(schema: &Schema, ending: Ending) -> Result<Self, Failure> {
         let schema =
             StreamWriter::try_new(Vec::new(), schema).and_then(StreamWriter::into_inner).map_err(Failure::trouble)?;
-        Ok(Self { head: AnswerHead { schema, rows: frames.len(), ending }, frames })
+        Ok(Self { schema, ending })
     }
 }
 

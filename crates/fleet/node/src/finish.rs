@@ -34,7 +34,7 @@ impl Stage for Finishing {
         for _ in 0..Self::MOVES_A_STEP {
             match self.master.step()? {
                 Progress::Rows { window_end, rows } => self.frames.write(window_end, &rows)?,
-                Progress::Working => {}
+                Progress::Heartbeat(_) | Progress::Working => {}
                 Progress::NeedsRows | Progress::Done => {
                     self.summary.tally.merge(self.faults.take());
                     return Ok(Parcel { summary: self.summary, run: self.frames.finish()? }.into());

@@ -1,14 +1,16 @@
 //! What a node does for a round, whichever member asked.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use headwater_engine::{Merger, Partial, Resources};
-use headwater_model::{Example, Failure, Problem};
+use headwater_engine::{Merger, Partial, Plan, Resources, WorkerPlan};
+use headwater_model::{Example, Failure, Problem, Tally};
 use headwater_plan::{Catalog, Declared, Definition, Draft, RelationName};
 
 use crate::finish::Finishing;
+use crate::following::{Following, start_of};
 use crate::protocol::Request;
+use crate::reporting::Reporter;
 use crate::work::{Next, Stage};
 use crate::{Logs, OpenFailure, OpenStream, Parcel, Summary, decode, scan};
 
@@ -21,22 +23,48 @@ pub struct Host {
     pub resources: Resources,
 }
 
-/// The streams that one query has opened here. All of its rounds read the same bytes.
-#[derive(Clone, Default)]
-pub(crate) struct OpenStreams(Arc<Mutex<BTreeMap<String, Arc<dyn OpenStream>>>>);
+/// What a host keeps of one query between its rounds.
+#[derive(Default)]
+pub(crate) struct Kept {
+    /// Every round reads the same bytes.
+    streams: Mutex<BTreeMap<String, Arc<dyn OpenStream>>>,
+    reporter: Reporter,
+    /// A followed query merges several times a second, always by the same plan.
+    followed_half: OnceLock<Arc<WorkerPlan>>,
+}
+
+/// A plan, the stream that it reads if this host has it, and what there is to say if not.
+type Prepared = (Plan, Option<Arc<dyn OpenStream>>, Summary);
 
 impl Host {
     /// This host's own parcel.
-    pub(crate) fn compute(self: Arc<Self>, request: &[u8], open: &OpenStreams) -> Result<Next, Failure> {
+    pub(crate) fn compute(self: Arc<Self>, request: &[u8], kept: &Kept) -> Result<Next, Failure> {
         match decode(request)? {
-            Request::Survey(name) => Ok(Parcel::from(self.survey(&name, open)?).into()),
-            Request::Run { draft, .. } => self.run(*draft, open),
+            Request::Survey(name) => Ok(Parcel::from(self.survey(&name, kept)?).into()),
+            Request::Run { mut draft, .. } => match self.prepare(&mut draft, kept)? {
+                (plan, Some(stream), _) => scan::start(self, &*stream, &plan, draft.narrowness()),
+                (_, None, summary) => Ok(Parcel::from(summary).into()),
+            },
+            Request::Report { given_up, .. } if given_up.contains(&self.name) => {
+                kept.reporter.withdraw();
+                Ok(Parcel::default().into())
+            }
+            Request::Report { mut draft, from_start, round, .. } => {
+                kept.reporter.clone().round(self.clone(), round, || {
+                    let (plan, stream, summary) = self.prepare(&mut draft, kept)?;
+                    let start = start_of(&plan, draft.settings(), from_start);
+                    let follow = |stream: Arc<dyn OpenStream>| {
+                        Following::new(&self.name, &*stream, &plan, start, &self.resources)
+                    };
+                    Ok((stream.map(follow).transpose()?, summary))
+                })
+            }
         }
     }
 
-    fn survey(&self, name: &str, open: &OpenStreams) -> Result<Summary, Failure> {
+    fn survey(&self, name: &str, kept: &Kept) -> Result<Summary, Failure> {
         let mut summary = Summary::default();
-        match (self.catalog.get(name), self.open(name, open)) {
+        match (self.catalog.get(name), self.open(name, kept)) {
             (Some(Declared::View(text)), _) => summary.found = Some(Definition::View(text.clone())),
             (_, Ok(Some(stream))) => summary.found = Some(Definition::Stream(stream.shape().clone())),
             (_, Ok(None)) => summary.names = self.catalog.names().map(str::to_owned).collect(),
@@ -46,66 +74,84 @@ impl Host {
         Ok(summary)
     }
 
-    fn run(self: Arc<Self>, mut draft: Draft, open: &OpenStreams) -> Result<Next, Failure> {
+    fn prepare(&self, draft: &mut Draft, kept: &Kept) -> Result<Prepared, Failure> {
         let planned = draft.plan()?;
         let Some(RelationName::Declared(name)) = &planned.stream else {
             return Err(Failure::mistake("a fleet query can read only the streams that agents declare"));
         };
         let mut summary = Summary::default();
-        match self.open(name, open) {
-            Ok(Some(stream)) => return scan::start(self, &*stream, &planned.plan, draft.narrowness()),
-            // A host without the stream has no rows, and says so.
-            Ok(None) => {}
+        let stream = match self.open(name, kept) {
+            Ok(stream) => stream,
             Err(OpenFailure::Absent(detail)) => {
                 summary.tally.note(
                     Problem::Unreadable,
                     1,
                     Example { host: self.name.clone(), detail, ..Example::default() },
                 );
+                None
             }
             Err(OpenFailure::Other(failure)) => return Err(failure),
-        }
-        Ok(Parcel::from(summary).into())
+        };
+        Ok((planned.plan, stream, summary))
     }
 
-    fn open(&self, name: &str, open: &OpenStreams) -> Result<Option<Arc<dyn OpenStream>>, OpenFailure> {
+    /// A host that does not declare the stream has no rows of it, which is no fault.
+    fn open(&self, name: &str, kept: &Kept) -> Result<Option<Arc<dyn OpenStream>>, OpenFailure> {
         let Some(Declared::Stream(declaration)) = self.catalog.get(name) else { return Ok(None) };
-        let mut open = open.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = kept.streams.lock().unwrap_or_else(PoisonError::into_inner);
         if !open.contains_key(name) {
             open.insert(name.to_owned(), self.logs.open(declaration)?);
         }
         Ok(open.get(name).cloned())
     }
 
-    /// One parcel for the hosts of all of these. The master, which `finishes`, makes frames of it.
+    /// One parcel for the hosts of all of these. The master, which `finishes`, makes frames of a query that ends.
     pub(crate) fn combine(
         self: Arc<Self>,
         request: &[u8],
         parcels: Vec<Parcel>,
         finishes: bool,
+        kept: &Kept,
     ) -> Result<Next, Failure> {
-        let partials =
-            parcels.iter().map(|parcel| Partial::from_parts(parcel.run.clone(), parcel.summary.windows)).collect();
-        let summary = Summary::merged(parcels.into_iter().map(|parcel| parcel.summary));
-        let (Request::Run { mut draft, by_window }, true) = (decode(request)?, summary.has_records()) else {
-            return Ok(Parcel::from(summary).into());
-        };
-        let plan = draft.plan()?.plan;
-        // The workers have counted what planning itself could not compute.
-        plan.faults.take();
-        Ok(Next::then(match plan.worker() {
-            Some(worker) if !finishes => {
-                let merger = Merger::new(worker, &self.resources, partials)?;
-                Box::new(Merging { host: self, merger, summary })
+        let (summaries, mut runs): (Vec<_>, Vec<_>) =
+            parcels.into_iter().map(|parcel| (parcel.summary, parcel.run)).unzip();
+        let summary = Summary::merged(summaries);
+        runs.retain(|run| summary.has_records() && !run.is_empty());
+        let partials = |runs: Vec<_>| runs.into_iter().map(|run| Partial::from_parts(run, summary.windows));
+        let half = match decode(request)? {
+            Request::Run { mut draft, by_window } if finishes && summary.has_records() => {
+                let plan = draft.plan()?.plan;
+                // The workers have counted what planning itself could not compute.
+                plan.faults.take();
+                runs.resize_with(runs.len().max(1), Default::default);
+                let partials = partials(runs).collect();
+                return Ok(Next::then(Box::new(Finishing::new(&plan, &self.resources, partials, summary, by_window)?)));
             }
-            _ => Box::new(Finishing::new(&plan, &self.resources, partials, summary, by_window)?),
-        }))
+            Request::Run { mut draft, .. } if runs.len() > 1 => worker_half(&mut draft)?,
+            Request::Report { mut draft, .. } if runs.len() > 1 => match kept.followed_half.get() {
+                Some(half) => half.clone(),
+                None => worker_half(&mut draft).inspect(|half| drop(kept.followed_half.set(half.clone())))?,
+            },
+            _ => return Ok(Parcel { summary, run: runs.pop().unwrap_or_default() }.into()),
+        };
+        let merger = Merger::new(&half, &self.resources, partials(runs).collect())?;
+        Ok(Next::then(Box::new(Merging { host: self, merger, summary })))
     }
 
-    pub(crate) fn parcel(&self, partial: Partial, summary: Summary) -> Result<Next, Failure> {
+    pub(crate) fn parcel(&self, partial: Partial, summary: Summary) -> Result<Parcel, Failure> {
         let (run, windows) = partial.into_parts(&self.resources)?;
-        Ok(Parcel { summary: Summary { windows, ..summary }, run }.into())
+        Ok(Parcel { summary: Summary { windows, ..summary }, run })
     }
+
+    /// Puts this host's name on a tally's examples.
+    pub(crate) fn sign(&self, mut tally: Tally) -> Tally {
+        tally.problems.values_mut().for_each(|sighting| sighting.first.host.clone_from(&self.name));
+        tally
+    }
+}
+
+fn worker_half(draft: &mut Draft) -> Result<Arc<WorkerPlan>, Failure> {
+    draft.plan()?.plan.worker().cloned().ok_or_else(|| Failure::mistake("the query reads no stream"))
 }
 
 struct Merging {
@@ -116,6 +162,9 @@ struct Merging {
 
 impl Stage for Merging {
     fn step(mut self: Box<Self>) -> Result<Next, Failure> {
-        if self.merger.step()? { Ok(Next::then(self)) } else { self.host.parcel(self.merger.finish()?, self.summary) }
+        if self.merger.step()? {
+            return Ok(Next::then(self));
+        }
+        Ok(self.host.parcel(self.merger.finish()?, self.summary)?.into())
     }
 }

@@ -7,18 +7,21 @@
 
 mod answer;
 mod finish;
+mod following;
 mod host;
 mod logs;
 mod node;
 mod protocol;
+mod reporting;
 mod scan;
 mod session;
 mod system;
 mod work;
 
-pub use answer::{Answer, AnswerHead, Ending, FrameDecoder};
+pub use answer::{AnswerHead, Ending, FrameDecoder};
+pub use following::{Following, Pace, Report, start_of};
 pub use host::Host;
-pub use logs::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader};
+pub use logs::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader, Start, Tail};
 pub use node::{CallId, Effect, Node};
-pub use protocol::{Call, Parcel, Summary, decode, encode};
+pub use protocol::{Call, Follow, Head, Parcel, Reply, Summary, decode, encode};
 pub use work::{Completion, Work, contained};

@@ -1,9 +1,10 @@
 //! How a node reads its host's logs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use headwater_model::{Budget, Failure, ScanRequest, Shape, StreamDeclaration, Tally};
+use headwater_model::{Budget, Failure, ScanRequest, Shape, StreamDeclaration, Tally, Timestamp};
 
 pub trait Logs: Send + Sync {
     /// Finds a stream's input, fixes how much of it there is, and samples it.
@@ -20,6 +21,8 @@ pub trait OpenStream: Send + Sync {
     fn shape(&self) -> &Shape;
 
     fn scan(&self, request: &ScanRequest, budget: &Budget) -> Result<Arc<dyn Pass>, Failure>;
+
+    fn follow(&self, request: &ScanRequest, start: Start, budget: &Budget) -> Result<Box<dyn Tail>, Failure>;
 }
 
 /// One reading of a stream, which any number of threads share.
@@ -40,4 +43,32 @@ pub struct Chunk {
     pub rows: RecordBatch,
     /// It held something that the requested columns have no room for.
     pub too_narrow: bool,
+}
+
+/// Where following begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    Beginning,
+    /// At the first row of this time.
+    At(Timestamp),
+    /// After what there was when the stream was opened.
+    End,
+}
+
+/// A stream that is read as it grows.
+pub trait Tail: Send {
+    /// Never blocks. `None` means that everything written so far has been read.
+    fn read(&mut self) -> Result<Option<Chunk>, Failure>;
+
+    /// No row before this time is still to come. It is `None` once the input has ended.
+    fn heartbeat(&self) -> Option<Timestamp>;
+
+    /// From now on, a row before this time is left out and counted as late.
+    fn close_before(&mut self, time: Timestamp);
+
+    /// What has been met since the last call.
+    fn take_tally(&mut self) -> Tally;
+
+    /// Blocks until there may be more to read.
+    fn wait(&mut self, at_most: Duration);
 }

@@ -6,10 +6,10 @@ use bytes::Bytes;
 use headwater_model::{Failure, Hosts, Timestamp};
 use headwater_rollup::{Action, Config, Instant, Member, Message, QueryId, Task};
 
-use crate::host::OpenStreams;
+use crate::host::Kept;
 use crate::session::{Move, Session};
 use crate::work::{Interest, Next, Product, Purpose};
-use crate::{Answer, Call, Completion, Host, Parcel, Work, encode, system};
+use crate::{Call, Completion, Head, Host, Parcel, Reply, Work, encode, system};
 
 /// The driver's name for one client's call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,10 +30,10 @@ pub enum Effect {
     },
     /// Step it on any thread, and hand its result to [`Node::complete`].
     Work(Work),
-    /// The call has ended.
+    /// Pass this to the client. An answer or a failure ends the call; after any other, [`Node::resume`] it.
     Reply {
         call: CallId,
-        answer: Result<Box<Answer>, Failure>,
+        reply: Result<Box<Reply>, Failure>,
     },
     /// The query has ended here: stop carrying its parcels.
     Cancel {
@@ -54,7 +54,7 @@ pub struct Node {
 #[derive(Default)]
 struct Share {
     interest: Interest,
-    streams: OpenStreams,
+    kept: Arc<Kept>,
 }
 
 impl Node {
@@ -82,6 +82,11 @@ impl Node {
     pub fn call(&mut self, id: CallId, call: Call, now: Timestamp) {
         self.sessions.insert(id, Session::new(call, now));
         self.advance(id, |session, _| Ok(session.plan()));
+    }
+
+    /// Asks every host what is new in a followed query.
+    pub fn resume(&mut self, id: CallId) {
+        self.advance(id, |session, _| Ok(session.resume()));
     }
 
     /// Ends a client's query on every host.
@@ -141,14 +146,12 @@ impl Node {
             Action::SendPartial { query, to, header, partial } => {
                 self.effects.push_back(Effect::SendParcel { query, to, header, parcel: Box::new(partial) });
             }
-            Action::Compute { task, request } => {
-                self.start(task, move |host, streams| host.compute(&request, &streams))
-            }
+            Action::Compute { task, request } => self.start(task, move |host, kept| host.compute(&request, kept)),
             Action::Merge { task, request, partials } => {
-                self.start(task, move |host, _| host.combine(&request, partials, false))
+                self.start(task, move |host, kept| host.combine(&request, partials, false, kept))
             }
             Action::Finish { task, request, partials, .. } => {
-                self.start(task, move |host, _| host.combine(&request, partials, true))
+                self.start(task, move |host, kept| host.combine(&request, partials, true, kept))
             }
             Action::Answer { query, answer, hosts } => {
                 self.advance_asker(query, |session| session.answered(answer, hosts))
@@ -161,15 +164,11 @@ impl Node {
         }
     }
 
-    fn start(
-        &mut self,
-        task: Task,
-        begin: impl FnOnce(Arc<Host>, OpenStreams) -> Result<Next, Failure> + Send + 'static,
-    ) {
+    fn start(&mut self, task: Task, begin: impl FnOnce(Arc<Host>, &Kept) -> Result<Next, Failure> + Send + 'static) {
         let share = self.shares.entry(task.query).or_default();
-        let (host, streams) = (self.host.clone(), share.streams.clone());
+        let (host, kept) = (self.host.clone(), share.kept.clone());
         self.effects.push_back(Effect::Work(Work::new(Purpose::Task(task), share.interest.clone(), move || {
-            begin(host, streams)
+            begin(host, &kept)
         })));
     }
 
@@ -182,7 +181,7 @@ impl Node {
     /// Tells a session of an event, and does what it needs next.
     fn advance(&mut self, id: CallId, event: impl FnOnce(&mut Session, &Member<Parcel>) -> Result<Move, Failure>) {
         let Some(session) = self.sessions.get_mut(&id) else { return };
-        let answer = match event(session, &self.member) {
+        let reply = match event(session, &self.member) {
             Ok(Move::Work(begin)) => {
                 let host = self.host.clone();
                 let work = Work::new(Purpose::Call(id), session.interest.clone(), move || begin(host));
@@ -192,11 +191,13 @@ impl Node {
                 Ok(()) => return,
                 Err(failure) => Err(failure),
             },
-            Ok(Move::Reply(answer)) => Ok(answer),
+            Ok(Move::Reply(reply)) => Ok(reply),
             Err(failure) => Err(failure),
         };
-        self.hang_up(id);
-        self.effects.push_back(Effect::Reply { call: id, answer });
+        if reply.as_ref().map_or(true, |reply| matches!(reply.head, Head::Answer(_))) {
+            self.hang_up(id);
+        }
+        self.effects.push_back(Effect::Reply { call: id, reply });
     }
 }
 

@@ -10,6 +10,8 @@ use headwater_plan::{Definition, Draft, Query};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::{AnswerHead, Ending, Pace};
+
 /// What a client asks of the agent that it reaches.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
@@ -19,6 +21,30 @@ pub struct Call {
     pub times: TimeRange,
     /// Give each window frames of its own.
     pub by_window: bool,
+    pub follow: Option<Follow>,
+}
+
+/// How a query follows its input.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Follow {
+    /// Read everything that is there first.
+    pub from_start: bool,
+}
+
+/// One message to a client, and the run whose blocks follow it.
+pub struct Reply {
+    pub head: Head,
+    pub run: Run,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Head {
+    /// The whole answer of a query that ends. The run holds its frames.
+    Answer(AnswerHead),
+    /// What the client must plan, to run the master half of a query that follows. Reports come next.
+    Following(Box<Draft>),
+    /// What is new on all of the hosts. The run holds a partial's records.
+    Report { ending: Ending, windows: Option<WindowSpan>, pace: Pace },
 }
 
 /// What one round asks of every host.
@@ -29,6 +55,13 @@ pub(crate) enum Request {
     Run {
         draft: Box<Draft>,
         by_window: bool,
+    },
+    /// What is new in a followed stream? The hosts in `given_up` have missed a round, and are to say nothing more.
+    Report {
+        draft: Box<Draft>,
+        from_start: bool,
+        round: u64,
+        given_up: BTreeSet<String>,
     },
 }
 
@@ -52,6 +85,7 @@ pub struct Summary {
     pub(crate) names: BTreeSet<String>,
     pub(crate) tally: Tally,
     pub(crate) windows: Option<WindowSpan>,
+    pub(crate) pace: Pace,
     /// The plan was too narrow for some host's input, so there are no records.
     pub(crate) needs_replan: bool,
 }
@@ -87,6 +121,8 @@ impl Summary {
             .take(Self::MOST_NAMES)
             .collect();
         self.tally.merge(other.tally);
+        self.windows = WindowSpan::union([self.windows, other.windows]);
+        self.pace = self.pace.merge(other.pace);
         self.needs_replan |= other.needs_replan;
         self
     }

@@ -75,21 +75,21 @@ impl Stage for Scanning {
         if self.read_chunk().inspect_err(|_| self.shared.interest.lose())? {
             return Ok(Next::then(self));
         }
-        let Self { shared, reader, lane } = *self;
+        let Self { shared, reader, mut lane } = *self;
         drop(reader);
-        lane.finish()?;
+        lane.flush()?;
+        drop(lane);
         if shared.unfinished_lanes.fetch_sub(1, SeqCst) > 1 {
             return Ok(Next::Stages(Vec::new()));
         }
         let mut tally = shared.pass.finish();
         tally.merge(shared.faults.take());
-        tally.problems.values_mut().for_each(|sighting| sighting.first.host.clone_from(&shared.host.name));
         let needs_replan = shared.narrowness != Narrowness::Accept && shared.too_narrow.load(SeqCst);
-        let summary = Summary { tally, needs_replan, ..Summary::default() };
+        let summary = Summary { tally: shared.host.sign(tally), needs_replan, ..Summary::default() };
         if needs_replan {
             Ok(Parcel::from(summary).into())
         } else {
-            shared.host.parcel(shared.worker.partial()?, summary)
+            Ok(shared.host.parcel(shared.worker.partial()?, summary)?.into())
         }
     }
 }

@@ -2,22 +2,30 @@
 //!
 //! Planning names a relation that it needs, a round asks every host what that is, and planning goes on. A last round
 //! runs the plan. If some host's input did not fit the types, they are widened and that round is run again.
+//!
+//! A followed query has a round each time its client is ready for more, so a slow client only falls behind.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use headwater_cbt::Run;
 use headwater_model::{Failure, Hosts, Timestamp};
-use headwater_plan::{Definition, Draft, PlanError, RelationName, Settings, SqlError, Table};
+use headwater_plan::{Definition, Draft, PlanError, RelationName, Settings, SqlError, Table, Unseen};
 use headwater_rollup::QueryId;
 
 use crate::finish::Finishing;
 use crate::protocol::Request;
 use crate::work::{Interest, Next, Product, Stage};
-use crate::{Answer, Call, Ending, Host, Parcel, Summary, system};
+use crate::{AnswerHead, Call, Ending, Follow, Head, Host, Parcel, Reply, Summary, system};
 
 pub(crate) struct Session {
     draft: Draft,
     by_window: bool,
+    follow: Option<Follow>,
+    rounds: u64,
+    /// The hosts that have missed a round of a followed query. Its rows are gone, so they stay missing.
+    given_up: BTreeSet<String>,
     awaited: Option<Awaited>,
     /// The fleet's query, from the first round on.
     pub(crate) query: Option<QueryId>,
@@ -28,13 +36,14 @@ pub(crate) struct Session {
 enum Awaited {
     Survey { name: String, unknown: SqlError },
     Rows(Outline),
+    Report,
 }
 
 /// What a session needs to know of a plan.
 pub(crate) struct Outline {
     schema: SchemaRef,
     stream: Option<RelationName>,
-    unseen: Vec<String>,
+    unseen: Vec<Unseen>,
 }
 
 /// The result of planning.
@@ -47,16 +56,28 @@ pub(crate) struct Planning {
 pub(crate) enum Move {
     Work(Box<dyn FnOnce(Arc<Host>) -> Result<Next, Failure> + Send>),
     Ask(Request),
-    Reply(Box<Answer>),
+    Reply(Box<Reply>),
 }
 
 impl Session {
     pub(crate) fn new(call: Call, now: Timestamp) -> Self {
-        let mut draft = Draft::new(call.query, Settings { now, times: call.times, can_reread: true, follows: false });
+        let mut draft = Draft::new(
+            call.query,
+            Settings { now, times: call.times, can_reread: call.follow.is_none(), follows: call.follow.is_some() },
+        );
         for (name, text) in call.views {
             draft.define(RelationName::Declared(name), Definition::View(text));
         }
-        Self { draft, by_window: call.by_window, awaited: None, query: None, interest: Interest::default() }
+        Self {
+            draft,
+            by_window: call.by_window,
+            follow: call.follow,
+            rounds: 0,
+            given_up: BTreeSet::new(),
+            awaited: None,
+            query: None,
+            interest: Interest::default(),
+        }
     }
 
     pub(crate) fn plan(&self) -> Move {
@@ -75,6 +96,9 @@ impl Session {
     pub(crate) fn planned(&mut self, planning: Planning, nodes: impl FnOnce() -> Table) -> Result<Move, Failure> {
         self.draft = planning.draft;
         match planning.outline {
+            Ok(outline) if outline.stream.is_some() && self.follow.is_some() => {
+                Ok(reply(Head::Following(Box::new(self.draft.clone())), Run::default()))
+            }
             Ok(outline) => {
                 let (mut draft, by_window, reads_logs) = (self.draft.clone(), self.by_window, outline.stream.is_some());
                 self.awaited = Some(Awaited::Rows(outline));
@@ -99,6 +123,17 @@ impl Session {
                 .into()),
             Err(wrong) => Err(wrong.into()),
         }
+    }
+
+    /// The next round of a followed query.
+    pub(crate) fn resume(&mut self) -> Move {
+        (self.rounds, self.awaited) = (self.rounds + 1, Some(Awaited::Report));
+        Move::Ask(Request::Report {
+            draft: Box::new(self.draft.clone()),
+            from_start: self.follow.is_some_and(|follow| follow.from_start),
+            round: self.rounds,
+            given_up: self.given_up.clone(),
+        })
     }
 
     pub(crate) fn answered(&mut self, parcel: Parcel, hosts: Hosts) -> Result<Move, Failure> {
@@ -127,10 +162,21 @@ impl Session {
                 self.draft.revise(&stream, summary.tally.wider, &[]);
             }
             Awaited::Rows(outline) => {
-                let ending = Ending::new(summary.tally, hosts, outline.unseen);
-                return Ok(Move::Reply(Box::new(Answer::new(&outline.schema, run, ending)?)));
+                let ending = Ending::new(summary.tally, hosts, &outline.unseen);
+                return Ok(reply(Head::Answer(AnswerHead::new(&outline.schema, ending)?), run));
+            }
+            Awaited::Report => {
+                self.given_up.extend(hosts.missing);
+                let reported = hosts.expected.saturating_sub(self.given_up.len() as u64);
+                let hosts = Hosts { reported, missing: self.given_up.iter().cloned().collect(), ..hosts };
+                let ending = Ending { tally: summary.tally, hosts, notes: Vec::new() };
+                return Ok(reply(Head::Report { ending, windows: summary.windows, pace: summary.pace }, run));
             }
         }
         Ok(self.plan())
     }
+}
+
+fn reply(head: Head, run: Run) -> Move {
+    Move::Reply(Box::new(Reply { head, run }))
 }

@@ -52,6 +52,9 @@ pub(crate) struct QueryFlags {
     /// The fleet's secret, or a client's credential
     #[arg(long, env = "HEADWATER_KEY_FILE", value_name = "FILE")]
     pub(crate) key_file: Option<PathBuf>,
+    /// Keep going as the input grows
+    #[arg(long, env = "HEADWATER_FOLLOW", value_parser = BoolishValueParser::new())]
+    pub(crate) follow: bool,
     /// Leave out rows before this time: 2h (ago), a timestamp, or start
     #[arg(long, env = "HEADWATER_SINCE", value_name = "TIME", value_parser = moment)]
     pub(crate) since: Option<Moment>,
@@ -61,13 +64,13 @@ pub(crate) struct QueryFlags {
     /// table, csv, json, raw or frames [default: table on a terminal, else json]
     #[arg(short, long, env = "HEADWATER_OUTPUT", value_name = "FORMAT")]
     pub(crate) output: Option<Format>,
-    /// Treat any malformed line or unfit value as an incomplete answer
+    /// Treat any malformed line, unfit value or late row as an incomplete answer
     #[arg(long, env = "HEADWATER_STRICT", value_parser = BoolishValueParser::new())]
     pub(crate) strict: bool,
-    /// The most resident memory of a local query. What exceeds it goes to disk, under TMPDIR
+    /// The most resident memory of this process. What exceeds it goes to disk, under TMPDIR
     #[arg(long, env = "HEADWATER_MEMORY", value_name = "SIZE", default_value = "1GiB")]
     pub(crate) memory: Size,
-    /// The most that a local query may put on disk
+    /// The most that it may put on disk
     #[arg(long, env = "HEADWATER_SPILL", value_name = "SIZE", default_value = "32GiB")]
     pub(crate) spill: Size,
     /// The threads of a local query [default: one for each core]

@@ -10,16 +10,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use headwater_model::Failure;
-use headwater_runtime::{PLANNING_STACK, contained};
+use headwater_runtime::{Outcome, PLANNING_STACK, contained};
 
 use crate::flags::{Command, Flags};
-
-/// How a command that did not fail came out.
-enum Outcome {
-    Complete,
-    /// An answer was printed, and lacks something.
-    Incomplete,
-}
 
 fn main() -> ExitCode {
     let command = Flags::parse().command;

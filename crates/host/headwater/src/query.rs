@@ -4,14 +4,13 @@ use std::io::{IsTerminal, stdout};
 
 use headwater_model::{Failure, TimeRange};
 use headwater_net::Credential;
-use headwater_output::{Format, warnings};
+use headwater_output::Format;
 use headwater_plan::{Catalog, Declared, Query, Statement, parse_script};
-use headwater_runtime::{Audience, Client, Ending, Limits, Local, QueryOptions, Stop, now};
+use headwater_runtime::{Audience, Client, Follow, Limits, Local, Outcome, QueryOptions, Stop, now};
 
-use crate::Outcome;
 use crate::flags::{Moment, QueryFlags};
 use crate::keygen::key_failure;
-use crate::terminal::{StandardOutput, say};
+use crate::terminal::StandardOutput;
 
 /// Where queries are answered.
 enum Place {
@@ -21,12 +20,12 @@ enum Place {
 
 impl Place {
     fn new(flags: &QueryFlags) -> Result<Self, Failure> {
-        if let (Some(agent), Some(key_file)) = (&flags.agent, &flags.key_file) {
-            return Ok(Self::Fleet(Box::new(Client::new(agent, Credential::load(key_file).map_err(key_failure)?)?)));
-        }
         let threads = flags.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        Local::new(&Limits { memory: flags.memory, threads, spill_folder: std::env::temp_dir(), spill: flags.spill })
-            .map(Self::Here)
+        let limits = Limits { memory: flags.memory, threads, spill_folder: std::env::temp_dir(), spill: flags.spill };
+        let Some((agent, key_file)) = flags.agent.as_ref().zip(flags.key_file.as_ref()) else {
+            return Local::new(&limits).map(Self::Here);
+        };
+        Ok(Self::Fleet(Box::new(Client::new(agent, Credential::load(key_file).map_err(key_failure)?, &limits)?)))
     }
 
     fn check(&self, statement: &Statement) -> Result<(), Failure> {
@@ -45,7 +44,7 @@ impl Place {
         catalog: &Catalog,
         options: QueryOptions,
         audience: &mut dyn Audience,
-    ) -> Result<Ending, Stop> {
+    ) -> Result<Outcome, Stop> {
         match self {
             Self::Here(local) => local.run(query, catalog, options, audience),
             Self::Fleet(client) => client.run(query, catalog, options, audience),
@@ -56,7 +55,9 @@ impl Place {
 pub(crate) fn run(flags: QueryFlags) -> Result<Outcome, Failure> {
     let statements = parse_script(&script(&flags)?)?;
     let format = flags.output.unwrap_or(if stdout().is_terminal() { Format::Table } else { Format::Json });
-    let options = QueryOptions { times: times(&flags)?, strict: flags.strict, by_window: format == Format::Frames };
+    let follow = flags.follow.then_some(Follow { from_start: flags.since == Some(Moment::Start) });
+    let options =
+        QueryOptions { times: times(&flags)?, follow, strict: flags.strict, by_window: format == Format::Frames };
     let place = Place::new(&flags)?;
     statements.iter().try_for_each(|statement| place.check(statement))?;
     if statements.is_empty() {
@@ -71,17 +72,11 @@ pub(crate) fn run(flags: QueryFlags) -> Result<Outcome, Failure> {
                 continue;
             }
         };
-        let mut output = StandardOutput::new(format);
-        let ending =
-            match place.run(&query, &catalog, options, &mut output).and_then(|ending| output.finish().map(|()| ending))
-            {
-                Ok(ending) => ending,
-                Err(Stop::Closed) => break,
-                Err(Stop::Failed(failure)) => return Err(failure),
-            };
-        warnings(&ending.tally, &ending.hosts).iter().chain(&ending.notes).for_each(|warning| say("warning", warning));
-        if !ending.is_complete(flags.strict) {
-            outcome = Outcome::Incomplete;
+        let mut output = StandardOutput::new(format, flags.follow);
+        match place.run(&query, &catalog, options, &mut output).and_then(|ran| output.finish().map(|()| ran)) {
+            Ok(ran) => outcome = outcome.max(ran),
+            Err(Stop::Closed) => break,
+            Err(Stop::Failed(failure)) => return Err(failure),
         }
     }
     Ok(outcome)

@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal, Stdout, Write};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use headwater_model::{Failure, FrameHeader};
-use headwater_output::{Format, Printer, Style, escape_controls};
-use headwater_runtime::{Audience, Stop};
+use headwater_output::{Format, Printer, Style, escape_controls, warnings};
+use headwater_runtime::{Audience, Ending, Stop};
 
 /// Writes a warning or an error. It may quote a log, so control characters are escaped.
 pub(crate) fn say(kind: &str, message: &str) {
@@ -18,16 +18,26 @@ pub(crate) fn say(kind: &str, message: &str) {
 /// Prints one answer.
 pub(crate) struct StandardOutput {
     format: Format,
+    /// The answer is live, so nothing may be held back.
+    follows: bool,
+    /// A table may be holding rows back, and these belong after them.
+    warnings: Vec<String>,
     printer: Option<(SchemaRef, Printer<Stdout>)>,
 }
 
 impl StandardOutput {
-    pub(crate) fn new(format: Format) -> Self {
-        Self { format, printer: None }
+    pub(crate) fn new(format: Format, follows: bool) -> Self {
+        Self { format, follows, warnings: Vec::new(), printer: None }
     }
 
     pub(crate) fn finish(&mut self) -> Result<(), Stop> {
-        self.printer.take().map_or(Ok(()), |(_, mut printer)| printer.finish().map_err(stop))
+        self.printer.take().map_or(Ok(()), |(_, mut printer)| printer.finish().map_err(stop))?;
+        self.say_warnings();
+        Ok(())
+    }
+
+    fn say_warnings(&mut self) {
+        self.warnings.drain(..).for_each(|warning| say("warning", &warning));
     }
 
     /// A column's type may widen between frames. Only CSV must go on under the header that it has.
@@ -46,9 +56,27 @@ impl Audience for StandardOutput {
                 colour: terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
             };
             let printer = Printer::new(self.format, rows.schema(), io::stdout(), style).map_err(Failure::mistake)?;
-            self.printer = Some((rows.schema(), printer.gathering()));
+            self.printer = Some((rows.schema(), if self.follows { printer } else { printer.gathering() }));
         }
         self.printer.as_mut().map_or(Ok(()), |(_, printer)| printer.frame(header, rows).map_err(stop))
+    }
+
+    fn warn(&mut self, ending: &Ending) {
+        self.warnings.extend(warnings(&ending.tally, &ending.hosts).into_iter().chain(ending.notes.iter().cloned()));
+        if self.follows {
+            self.say_warnings();
+        }
+    }
+
+    fn can_redraw(&self) -> bool {
+        self.format == Format::Table && io::stdout().is_terminal()
+    }
+
+    fn redraw(&mut self, schema: SchemaRef) -> Result<(), Stop> {
+        const HOME_AND_CLEAR: &[u8] = b"\x1b[H\x1b[2J";
+        self.printer = None;
+        io::stdout().write_all(HOME_AND_CLEAR).map_err(stop)?;
+        self.frame(&FrameHeader::default(), &RecordBatch::new_empty(schema))
     }
 
     fn takes_new_columns(&self) -> bool {

@@ -3,14 +3,29 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use headwater_model::{Failure, FrameHeader, TimeRange, Timestamp};
+use headwater_node::{Ending, Follow};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QueryOptions {
     pub times: TimeRange,
+    pub follow: Option<Follow>,
     /// Any line or value that is lost makes the answer incomplete.
     pub strict: bool,
     /// Give each window frames of its own.
     pub by_window: bool,
+}
+
+/// How an answer that was given to its end came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Complete,
+    Incomplete,
+}
+
+impl Outcome {
+    pub(crate) fn of(ending: &Ending, strict: bool) -> Self {
+        if ending.is_complete(strict) { Self::Complete } else { Self::Incomplete }
+    }
 }
 
 /// Why an answer was not given to its end.
@@ -28,23 +43,33 @@ impl<E: Into<Failure>> From<E> for Stop {
 }
 
 pub trait Audience {
-    /// Takes the next frame. Every answer has at least one, and the last says whether it was complete.
+    /// Takes the next frame. An answer that ends has at least one, and the last says whether it was complete.
     fn frame(&mut self, header: &FrameHeader, rows: &RecordBatch) -> Result<(), Stop>;
+
+    /// Tells of missing hosts, and of whatever else was met.
+    fn warn(&mut self, ending: &Ending);
 
     /// Whether later frames may have columns that earlier ones lacked.
     fn takes_new_columns(&self) -> bool;
+
+    /// Whether it can take back what it has shown, as a terminal can.
+    fn can_redraw(&self) -> bool;
+
+    /// The frames that follow replace all of those before.
+    fn redraw(&mut self, schema: SchemaRef) -> Result<(), Stop>;
 }
 
 /// Gives an audience the frames of an answer whose header is known before its rows.
 pub(crate) struct Frames<'a> {
     audience: &'a mut dyn Audience,
     header: FrameHeader,
+    strict: bool,
     is_empty: bool,
 }
 
 impl<'a> Frames<'a> {
-    pub(crate) fn new(audience: &'a mut dyn Audience, header: FrameHeader) -> Self {
-        Self { audience, header, is_empty: true }
+    pub(crate) fn new(audience: &'a mut dyn Audience, ending: &Ending, strict: bool) -> Self {
+        Self { audience, header: ending.header(strict), strict, is_empty: true }
     }
 
     pub(crate) fn give(&mut self, window_end: Option<Timestamp>, rows: &RecordBatch) -> Result<(), Stop> {
@@ -52,7 +77,11 @@ impl<'a> Frames<'a> {
         self.audience.frame(&self.header, rows)
     }
 
-    pub(crate) fn finish(mut self, schema: SchemaRef) -> Result<(), Stop> {
-        if self.is_empty { self.give(None, &RecordBatch::new_empty(schema)) } else { Ok(()) }
+    pub(crate) fn finish(mut self, schema: SchemaRef, ending: &Ending) -> Result<Outcome, Stop> {
+        if self.is_empty {
+            self.give(None, &RecordBatch::new_empty(schema))?;
+        }
+        self.audience.warn(ending);
+        Ok(Outcome::of(ending, self.strict))
     }
 }

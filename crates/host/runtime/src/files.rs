@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use headwater_model::{Budget, Failure, ScanRequest, Shape, StreamDeclaration, Tally};
-use headwater_node::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader};
+use headwater_node::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader, Start, Tail};
 use headwater_stream::{OpenError, Reader, Scan, Stream};
 
 pub(crate) fn failure(error: OpenError) -> Failure {
@@ -15,7 +15,7 @@ pub(crate) struct Files {
 }
 
 /// Lets this crate implement the node's traits for the input crates' types.
-struct OnDisk<T>(T);
+pub(crate) struct OnDisk<T>(pub(crate) T);
 
 impl Logs for Files {
     fn open(&self, declaration: &StreamDeclaration) -> Result<Arc<dyn OpenStream>, OpenFailure> {
@@ -38,6 +38,10 @@ impl OpenStream for OnDisk<Stream> {
 
     fn scan(&self, request: &ScanRequest, budget: &Budget) -> Result<Arc<dyn Pass>, Failure> {
         Ok(Arc::new(OnDisk(self.0.scan(request, budget).map_err(failure)?)))
+    }
+
+    fn follow(&self, _: &ScanRequest, _: Start, _: &Budget) -> Result<Box<dyn Tail>, Failure> {
+        Err(Failure::mistake("following is not supported yet"))
     }
 }
 

@@ -8,14 +8,15 @@ mod agent;
 mod audience;
 mod client;
 mod files;
+mod follow;
 mod local;
 mod memory;
 mod system;
 
 pub use agent::{AgentOptions, read_streams, run_agent};
-pub use audience::{Audience, QueryOptions, Stop};
+pub use audience::{Audience, Outcome, QueryOptions, Stop};
 pub use client::Client;
-pub use headwater_node::{Ending, contained};
+pub use headwater_node::{Ending, Follow, contained};
 pub use local::Local;
 pub use memory::Limits;
 pub use system::{PLANNING_STACK, host_name, now};

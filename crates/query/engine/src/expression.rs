@@ -84,6 +84,10 @@ impl Faults {
         }
     }
 
+    pub(crate) fn note_value(&self, column: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).valued.insert(column.to_owned());
+    }
+
     /// What has been counted since the last call.
     pub fn take(&self) -> Tally {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))

@@ -8,8 +8,9 @@ use headwater_model::Timestamp;
 
 use crate::grouping::Groups;
 use crate::operator::{self, Element, Operator, Origin, Streaming, Unwindowed};
+use crate::records::Runs;
 use crate::sorting::SortedRows;
-use crate::windowing::{Sliding, Tumbling};
+use crate::windowing::{Gaps, Sliding, Tumbling};
 use crate::worker::RowReader;
 use crate::{Cut, Input, Partial, Plan, Resources, Result, Scope, Stage, Step, Train, WindowSpan, WorkerPlan};
 
@@ -20,42 +21,114 @@ pub enum Progress {
         window_end: Option<Timestamp>,
         rows: RecordBatch,
     },
+    /// The window that ends at this time has had all of its rows.
+    Heartbeat(Timestamp),
     /// There is more to do: step again.
     Working,
-    /// A master made by [`Master::for_direct_rows`] needs [`Master::push`].
+    /// It has used up its input, and more is to come.
     NeedsRows,
     Done,
 }
 
 /// Turns partials into the answer, a bounded step at a time.
 pub struct Master {
-    origin: Option<Box<dyn Origin>>,
+    start: Start,
+    /// Whether the end of what `start` has is the end of the input.
+    has_all_input: bool,
     operators: Vec<Box<dyn Operator>>,
+    needs_heartbeats: bool,
     schema: SchemaRef,
+    resources: Resources,
+}
+
+enum Start {
+    Nothing,
+    /// It keeps its window from one feeding to the next.
+    Sliding(Box<Sliding>),
+    Other(Box<dyn Origin>),
 }
 
 impl Master {
     /// With `by_window`, no batch of the answer spans windows unless the query itself mixes them.
     pub fn new(plan: &Plan, resources: &Resources, partials: Vec<Partial>, by_window: bool) -> Result<Self> {
-        let origin = match &plan.input {
-            Input::Constant(rows) => Box::new(Unwindowed(Some(Train::from(rows.clone())))),
-            Input::Workers(workers) => {
-                origin(workers, resources, partials, by_window || plan.stages.iter().any(needs_heartbeats))?
+        let mut master = Self { has_all_input: true, ..Self::awaiting_input(plan, resources) };
+        master.needs_heartbeats |= by_window;
+        match &plan.input {
+            Input::Constant(rows) => master.start = Start::Other(Box::new(Unwindowed(Some(Train::from(rows.clone()))))),
+            Input::Workers(half) => {
+                let windows = WindowSpan::union(partials.iter().map(|partial| partial.windows));
+                master.feed(half, half.cut.runs(partials, resources)?, windows, false, true)?;
             }
-        };
-        Ok(Self { origin: Some(origin), ..Self::for_direct_rows(plan, resources) })
+        }
+        Ok(master)
     }
 
-    /// For a worker whose lanes return their rows.
-    pub fn for_direct_rows(plan: &Plan, resources: &Resources) -> Self {
+    /// A master whose rows are yet to come, as they do from lanes that return them.
+    pub fn awaiting_input(plan: &Plan, resources: &Resources) -> Self {
         let mut operators: Vec<_> = plan.stages.iter().map(|stage| operator::build(stage, resources)).collect();
         operators.push(Box::new(Streaming::copies()));
-        Self { origin: None, operators, schema: plan.schema.clone() }
+        Self {
+            start: Start::Nothing,
+            has_all_input: false,
+            operators,
+            needs_heartbeats: plan.stages.iter().any(needs_heartbeats),
+            schema: plan.schema.clone(),
+            resources: resources.clone(),
+        }
     }
 
     /// Answers [`Progress::NeedsRows`] with the next rows in the order of the input, or `None` at its end.
     pub fn push(&mut self, rows: Option<Train>) -> Result<()> {
         self.operators[0].push(rows.map_or(Element::End, Element::Rows))
+    }
+
+    /// Answers [`Progress::NeedsRows`] with records, which complete `windows` if the query has any.
+    pub(crate) fn feed(
+        &mut self,
+        half: &Arc<WorkerPlan>,
+        runs: Runs,
+        windows: Option<WindowSpan>,
+        marks_empty_windows: bool,
+        is_last: bool,
+    ) -> Result<()> {
+        self.has_all_input = is_last;
+        let budget = &self.resources.budget;
+        let origin: Box<dyn Origin> = match (&half.cut, half.master_windowing(), windows) {
+            (Cut::Rows { codec, .. }, ..) => {
+                Box::new(Unwindowed(RowReader { decoder: codec.decoder(), records: runs.from(&[])? }))
+            }
+            (Cut::Sorted(ordering), ..) => Box::new(Unwindowed(SortedRows::new(ordering.clone(), runs.from(&[])?))),
+            (Cut::Groups(grouping), None, _) => {
+                Box::new(Unwindowed(Groups::new(grouping.clone(), runs.from(&[])?, budget)))
+            }
+            (Cut::Groups(_), Some(_), None) => Box::new(Unwindowed(None)),
+            (Cut::Groups(grouping), Some(windowing), Some(windows)) => {
+                let gaps = match windowing.every_window {
+                    true => Gaps::Filled,
+                    false if marks_empty_windows => Gaps::Marked,
+                    false => Gaps::Skipped,
+                };
+                if let Start::Sliding(sliding) = &mut self.start {
+                    return sliding.extend(runs, windows.last);
+                }
+                if windowing.window.overlaps() {
+                    let sliding =
+                        Sliding::new(half, grouping.clone(), (windowing.window, windows), gaps, runs, &self.resources)?;
+                    self.start = Start::Sliding(Box::new(sliding));
+                    return Ok(());
+                }
+                let groups = Groups::with_panes(grouping.clone(), runs.from(&[])?, budget);
+                Box::new(Tumbling::new(
+                    grouping.clone(),
+                    groups,
+                    (windowing.window, windows),
+                    gaps,
+                    self.needs_heartbeats,
+                ))
+            }
+        };
+        self.start = Start::Other(origin);
+        Ok(())
     }
 
     /// Moves one element. The operator nearest to the output goes first, so that least is held in between.
@@ -65,18 +138,27 @@ impl Master {
             return match (self.operators.get_mut(place + 1), element) {
                 (Some(next), element) => next.push(element).map(|()| Progress::Working),
                 (None, Element::Rows(train)) => self.output(train),
-                (None, Element::Heartbeat(_)) => Ok(Progress::Working),
+                (None, Element::Heartbeat(end)) => Ok(Progress::Heartbeat(end)),
                 (None, Element::End) => Ok(Progress::Done),
             };
         }
-        let Some(origin) = &mut self.origin else { return Ok(Progress::NeedsRows) };
-        if let Some(element) = origin.next()? {
-            self.operators[0].push(element)?;
+        let element = match &mut self.start {
+            Start::Nothing => Some(Element::End),
+            Start::Sliding(sliding) => sliding.next()?,
+            Start::Other(origin) => origin.next()?,
+        };
+        match element {
+            Some(Element::End) if !self.has_all_input => return Ok(Progress::NeedsRows),
+            Some(element) => self.operators[0].push(element)?,
+            None => {}
         }
         Ok(Progress::Working)
     }
 
     fn output(&self, train: Train) -> Result<Progress> {
+        if train.len == 0 {
+            return Ok(Progress::Working);
+        }
         let options = RecordBatchOptions::new().with_row_count(Some(train.len)).with_match_field_names(false);
         let rows = RecordBatch::try_new_with_options(self.schema.clone(), train.columns, &options)?;
         Ok(Progress::Rows { window_end: train.instant, rows })
@@ -90,34 +172,4 @@ fn needs_heartbeats(stage: &Stage) -> bool {
             *scope == Scope::Window
         }
     }
-}
-
-fn origin(
-    plan: &Arc<WorkerPlan>,
-    resources: &Resources,
-    partials: Vec<Partial>,
-    by_window: bool,
-) -> Result<Box<dyn Origin>> {
-    let windows = WindowSpan::union(partials.iter().map(|partial| partial.windows));
-    let runs = plan.cut.runs(partials, resources)?;
-    let budget = &resources.budget;
-    Ok(match (&plan.cut, plan.master_windowing(), windows) {
-        (Cut::Rows { codec, .. }, ..) => {
-            Box::new(Unwindowed(RowReader { decoder: codec.decoder(), records: runs.from(&[])? }))
-        }
-        (Cut::Sorted(ordering), ..) => Box::new(Unwindowed(SortedRows::new(ordering.clone(), runs.from(&[])?))),
-        (Cut::Groups(grouping), None, _) => {
-            Box::new(Unwindowed(Groups::new(grouping.clone(), runs.from(&[])?, budget)))
-        }
-        (Cut::Groups(_), Some(_), None) => Box::new(Unwindowed(None)),
-        (Cut::Groups(grouping), Some(windowing), Some(windows)) if windowing.window.overlaps() => {
-            let shape = (windowing.window, windowing.every_window);
-            Box::new(Sliding::new(plan, shape, grouping.clone(), runs, windows, resources)?)
-        }
-        (Cut::Groups(grouping), Some(windowing), Some(windows)) => {
-            let groups = Groups::with_panes(grouping.clone(), runs.from(&[])?, budget);
-            let owed = windowing.every_window.then_some(windows);
-            Box::new(Tumbling::new(grouping.clone(), groups, windowing.window, by_window, owed))
-        }
-    })
 }

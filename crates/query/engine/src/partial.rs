@@ -18,7 +18,7 @@ pub struct WindowSpan {
 }
 
 impl WindowSpan {
-    pub(crate) fn union(spans: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+    pub fn union(spans: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
         let spans = spans.into_iter().flatten();
         spans.reduce(|a, b| Self { first: a.first.min(b.first), last: a.last.max(b.last) })
     }

@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use headwater_cbt::{Cursor, Merge, Run, Snapshot};
@@ -56,7 +57,8 @@ impl Runs {
                 (Cursor::merge_from(runs.cloned(), self.merge.clone(), start), bytes)
             }
         };
-        let mut records = Records { cursor, _memory: self.resources.budget.reserve(MERGING, bytes)? };
+        let mut records =
+            Records { cursor, upcoming: VecDeque::new(), memory: self.resources.budget.reserve(MERGING, bytes)? };
         records.advance()?;
         Ok(records)
     }
@@ -65,7 +67,9 @@ impl Runs {
 /// A place in [`Runs`]. It stands on a record until it is told to advance.
 pub(crate) struct Records {
     cursor: Cursor,
-    _memory: Reservation,
+    /// What follows the cursor's records.
+    upcoming: VecDeque<Runs>,
+    memory: Reservation,
 }
 
 impl Records {
@@ -83,7 +87,21 @@ impl Records {
 
     #[inline]
     pub(crate) fn advance(&mut self) -> Result<()> {
-        self.cursor.next()?;
+        if self.cursor.next()?.is_none() { self.open_upcoming() } else { Ok(()) }
+    }
+
+    /// Adds records whose keys are greater than all of these.
+    pub(crate) fn extend(&mut self, runs: Runs) -> Result<()> {
+        self.upcoming.push_back(runs);
+        self.open_upcoming()
+    }
+
+    fn open_upcoming(&mut self) -> Result<()> {
+        while self.current().is_none()
+            && let Some(runs) = self.upcoming.pop_front()
+        {
+            Self { cursor: self.cursor, memory: self.memory, .. } = runs.from(&[])?;
+        }
         Ok(())
     }
 }

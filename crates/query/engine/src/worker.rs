@@ -60,7 +60,9 @@ impl Worker {
             })),
         };
         let panes = plan.windowing.as_ref().map(|windowing| Panes::new(windowing.window));
-        Lane { worker: self.clone(), panes, sink, memory: resources.budget.empty_reservation("the rows of one chunk") }
+        let without_values = (0..plan.scan.columns.len()).filter(|&column| plan.scan.columns[column].hidden).collect();
+        let memory = resources.budget.empty_reservation("the rows of one chunk");
+        Lane { worker: self.clone(), panes, sink, without_values, memory }
     }
 
     /// Whether a `LIMIT` has all the rows that it can use, so that no further chunk need be read.
@@ -68,7 +70,7 @@ impl Worker {
         matches!(self.0.plan.cut, Cut::Rows { limit: Some(limit), .. } if self.0.rows_given.load(Relaxed) >= limit)
     }
 
-    /// Takes everything that the finished lanes were given.
+    /// Takes everything that the lanes have flushed.
     pub fn partial(&self) -> Result<Partial> {
         let windows = *self.0.windows.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(Partial { records: Sorted::Leaves(self.0.tree.drain()?), windows })
@@ -80,6 +82,8 @@ pub struct Lane {
     worker: Worker,
     panes: Option<Panes>,
     sink: Sink,
+    /// The hidden columns of the scan that have been NULL in every row so far.
+    without_values: Vec<usize>,
     /// For what the steps compute. It keeps the size of the largest train.
     memory: Reservation,
 }
@@ -95,6 +99,13 @@ impl Lane {
     /// Runs a chunk's rows. `sequence` is the chunk's place in the input.
     pub fn push(&mut self, sequence: u64, rows: RecordBatch) -> Result<Option<Train>> {
         let Shared { plan, faults, rows_given, .. } = &*self.worker.0;
+        self.without_values.retain(|&column| {
+            let is_all_null = rows.column(column).logical_null_count() == rows.num_rows();
+            if !is_all_null {
+                faults.note_value(&plan.scan.columns[column].name);
+            }
+            is_all_null
+        });
         let mut train = Train::from(rows);
         for place in 0..=plan.steps.len() {
             if let (Some(panes), Some(windowing)) = (&mut self.panes, &plan.windowing)
@@ -117,15 +128,16 @@ impl Lane {
         Ok(None)
     }
 
-    pub fn finish(self) -> Result<()> {
-        match self.sink {
-            Sink::Groups(mut writer) => writer.flush()?,
-            Sink::Sorted(mut sorter) => sorter.flush()?,
-            Sink::Rows(mut writer) => writer.tree.flush()?,
+    /// Hands all that it holds to the worker.
+    pub fn flush(&mut self) -> Result<()> {
+        match &mut self.sink {
+            Sink::Groups(writer) => writer.flush()?,
+            Sink::Sorted(sorter) => sorter.flush()?,
+            Sink::Rows(writer) => writer.tree.flush()?,
             Sink::Direct => {}
         }
         let mut windows = self.worker.0.windows.lock().unwrap_or_else(PoisonError::into_inner);
-        *windows = WindowSpan::union([*windows, self.panes.and_then(|panes| panes.seen)]);
+        *windows = WindowSpan::union([*windows, self.panes.as_ref().and_then(|panes| panes.seen)]);
         Ok(())
     }
 }

@@ -21,5 +21,5 @@ pub use catalog::{Catalog, Declared};
 pub use definitions::{Definition, Definitions, RelationName, Table};
 pub use draft::{Draft, Narrowness};
 pub use error::{PlanError, SqlError, nearest_name};
-pub use planner::{Planned, Settings, plan};
+pub use planner::{Planned, Settings, Unseen, plan};
 pub use syntax::{Purpose, Query, Sql, Statement, parse_script};

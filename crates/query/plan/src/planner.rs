@@ -33,8 +33,15 @@ pub struct Planned {
     pub plan: Plan,
     /// The stream that the worker half scans.
     pub stream: Option<RelationName>,
-    /// A warning for each name that the query uses and that no record is known to have.
-    pub unseen: Vec<String>,
+    pub unseen: Vec<Unseen>,
+}
+
+/// A name that a query reads, and that no record is known to have.
+#[derive(Clone, Debug)]
+pub struct Unseen {
+    pub name: String,
+    /// The column that may have been meant.
+    pub nearest: Option<String>,
 }
 
 pub fn plan(query: &Query, definitions: &Definitions, settings: &Settings) -> Result<Planned, PlanError> {
@@ -61,12 +68,10 @@ fn plan_with(
     let relation = binder.bind(&query.sql)?;
     let (plan, stream) = lower(&typed_and_pruned(relation.plan)?, settings, relation.every_column)?;
     let scanned = plan.worker().iter().flat_map(|worker| &worker.scan.columns).collect::<Vec<_>>();
-    let is_unseen =
-        |name: &&str| scanned.iter().any(|column| column.name == *name && column.kind == ColumnType::Unknown);
+    let is_unseen = |name: &&str| scanned.iter().any(|column| column.name == *name);
     let unseen = binder.guessed().filter(is_unseen).map(|name| {
         let known = stream.iter().flat_map(|stream| definitions.columns(stream));
-        let hint = nearest_name(name, known).map(|nearest| format!("; did you mean {nearest}?")).unwrap_or_default();
-        format!("no record that was read has {name}, so it is NULL{hint}")
+        Unseen { name: name.to_owned(), nearest: nearest_name(name, known).map(str::to_owned) }
     });
     let unseen = unseen.collect();
     Ok(Planned { plan, stream, unseen })

@@ -11,21 +11,28 @@ use headwater_model::Failure;
 use headwater_net::{Endpoint, Event, Events};
 use headwater_node::{Call, CallId, Completion, Effect, Host, Node, Parcel};
 use headwater_rollup::{Config, Instant, Message, QueryId};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::calls::{self, Reply};
+use super::calls::{self, Replied};
 use super::parcels;
 use super::pool::Pool;
-use crate::system::{now, resolve};
+use crate::system::{StopSignals, now, resolve};
 
 /// What the driver's tasks and threads tell it.
 pub(super) enum Input {
-    Call { id: CallId, call: Box<Call>, reply: oneshot::Sender<Reply> },
+    /// A client waits for a reply: to its call, or else to the next round of a query that it follows.
+    Call {
+        id: CallId,
+        call: Option<Box<Call>>,
+        reply: oneshot::Sender<Replied>,
+    },
     HangUp(CallId),
     Completed(Completion),
-    Parcel { header: Vec<u8>, parcel: Box<Parcel> },
+    Parcel {
+        header: Vec<u8>,
+        parcel: Box<Parcel>,
+    },
     ParcelLost(Bytes),
     Seeds(Vec<SocketAddr>),
 }
@@ -40,7 +47,7 @@ pub(super) struct Driver {
     inputs: mpsc::Sender<Input>,
     inbox: mpsc::Receiver<Input>,
     calls: u64,
-    replies: BTreeMap<CallId, oneshot::Sender<Reply>>,
+    replies: BTreeMap<CallId, oneshot::Sender<Replied>>,
     /// Dropping a query's set stops its transfers.
     transfers: BTreeMap<QueryId, JoinSet<()>>,
 }
@@ -79,9 +86,7 @@ impl Driver {
     }
 
     pub(super) async fn run(mut self, mut events: Events) -> Result<(), Failure> {
-        let listen =
-            |kind| signal(kind).map_err(|error| Failure::trouble(format!("cannot listen for signals: {error}")));
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let mut stop = StopSignals::new()?;
         loop {
             while let Some(effect) = self.node.poll() {
                 self.carry_out(effect);
@@ -91,8 +96,7 @@ impl Driver {
                 Some(event) = events.recv() => self.on_network(event),
                 Some(input) = self.inbox.recv() => self.on_input(input),
                 () = tokio::time::sleep_until(due) => self.node.handle_timeout(self.now()),
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
+                _ = stop.next() => break,
             }
         }
         tracing::info!("stopping");
@@ -133,7 +137,10 @@ impl Driver {
         match input {
             Input::Call { id, call, reply } => {
                 self.replies.insert(id, reply);
-                self.node.call(id, *call, now());
+                match call {
+                    Some(call) => self.node.call(id, *call, now()),
+                    None => self.node.resume(id),
+                }
             }
             Input::HangUp(id) => {
                 self.replies.remove(&id);
@@ -157,7 +164,10 @@ impl Driver {
             Effect::SendParcel { query, to, header, parcel } => {
                 let (endpoint, inputs, budget) =
                     (self.endpoint.clone(), self.inputs.clone(), self.resources.budget.clone());
-                self.transfers.entry(query).or_default().spawn(async move {
+                let transfers = self.transfers.entry(query).or_default();
+                // A followed query goes on for days, and a set keeps each finished task until it is asked for.
+                while transfers.try_join_next().is_some() {}
+                transfers.spawn(async move {
                     if let Err(failure) = parcels::send(&endpoint, to, &header, &parcel, &budget).await {
                         tracing::debug!(%to, %failure, "a parcel was lost");
                         drop(inputs.send(Input::ParcelLost(header)).await);
@@ -165,7 +175,7 @@ impl Driver {
                 });
             }
             Effect::Work(work) => self.pool.run(work),
-            Effect::Reply { call, answer } => drop(self.replies.remove(&call).map(|reply| reply.send(answer))),
+            Effect::Reply { call, reply } => drop(self.replies.remove(&call).map(|client| client.send(reply))),
             Effect::Cancel { query } => drop(self.transfers.remove(&query)),
         }
     }

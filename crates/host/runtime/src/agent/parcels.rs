@@ -22,18 +22,19 @@ pub(super) async fn send(
     let mut sender = endpoint.transfer(to).await.map_err(Failure::trouble)?;
     sender.send(header).await.map_err(Failure::trouble)?;
     sender.send(&encode(&(&parcel.summary, parcel.run.len()))).await.map_err(Failure::trouble)?;
-    send_blocks(sender, &parcel.run, budget).await
+    send_blocks(&mut sender, &parcel.run, budget).await?;
+    sender.finish().await.map_err(Failure::trouble)
 }
 
-/// Sends a run's blocks as fast as the other end takes them, and ends the stream.
-pub(super) async fn send_blocks(mut sender: Sender, run: &Run, budget: &Budget) -> Result<(), Failure> {
+/// Sends a run's blocks as fast as the other end takes them.
+pub(super) async fn send_blocks(sender: &mut Sender, run: &Run, budget: &Budget) -> Result<(), Failure> {
     let (mut bytes, mut memory) = (Vec::new(), budget.empty_reservation(PART));
     for block in run.blocks() {
         memory.resize(memory.bytes().max(TRANSFER_MEMORY.min(run.compressed_bytes() as usize) + 2 * block.len()))?;
         block.read(&mut bytes).map_err(Failure::trouble)?;
         sender.send(&bytes).await.map_err(Failure::trouble)?;
     }
-    sender.finish().await.map_err(Failure::trouble)
+    Ok(())
 }
 
 /// The header and its parcel, once both have come whole. If this host has no room for the parcel, it is a failure's.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use arrow::array::RecordBatch;
 use headwater_engine::{Master, Plan, Progress};
 use headwater_model::{ColumnType, FrameHeader, Hosts, Reservation, ScanRequest};
 use headwater_node::Ending;
 use headwater_plan::Narrowness;
 
 use super::lanes::{Delivered, Lanes};
-use crate::{Audience, Stop};
+use crate::audience::Frames;
+use crate::{Audience, Outcome, Stop};
 
 /// What one pass has printed, and the next must not print again.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Direct {
 
     fn print(&mut self, plan: &Plan, lanes: &Lanes, queue: &Queue, audience: &mut dyn Audience) -> Result<(), Stop> {
         let header = FrameHeader { revision: 1, hosts: Hosts::alone(), ..FrameHeader::default() };
-        let (mut master, mut made) = (Master::for_direct_rows(plan, lanes.resources), 0);
+        let (mut master, mut made) = (Master::awaiting_input(plan, lanes.resources), 0);
         loop {
             match master.step()? {
                 Progress::Rows { rows, .. } => {
@@ -62,7 +62,7 @@ impl Direct {
                     Taken::End => master.push(None)?,
                     Taken::Failed => return Ok(()),
                 },
-                Progress::Working => {}
+                Progress::Heartbeat(_) | Progress::Working => {}
                 Progress::Done => return Ok(()),
             }
         }
@@ -100,13 +100,12 @@ impl Direct {
         mut ending: Ending,
         strict: bool,
         audience: &mut dyn Audience,
-    ) -> Result<Ending, Stop> {
+    ) -> Result<Outcome, Stop> {
         if !self.left_out.is_empty() {
             let keys = self.left_out.join(", ");
             ending.notes.push(format!("* lacks keys that first appear after the header was printed, such as {keys}; name them, or use --output json"));
         }
-        audience.frame(&ending.header(strict), &RecordBatch::new_empty(plan.schema.clone()))?;
-        Ok(ending)
+        Frames::new(audience, &ending, strict).finish(plan.schema.clone(), &ending)
     }
 }
 

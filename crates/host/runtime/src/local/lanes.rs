@@ -70,7 +70,7 @@ impl Lanes<'_> {
             }
         }
         drop(reader);
-        Ok(lane.finish()?)
+        Ok(lane.flush()?)
     }
 
     pub(super) fn into_partial(self) -> Result<Partial, Failure> {

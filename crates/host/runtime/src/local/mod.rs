@@ -1,13 +1,14 @@
 //! A query over this host's own files: a fleet of one, whose two halves share a process.
 
 mod direct;
+mod follow;
 mod lanes;
 
 use std::collections::BTreeMap;
 
 use headwater_engine::{Delivery, Master, Partial, Plan, Progress, Resources, Worker};
 use headwater_model::{Failure, Hosts, Origin, StreamDeclaration, Tally};
-use headwater_node::Ending;
+use headwater_node::{Ending, start_of};
 use headwater_plan::{
     Catalog, Declared, Definition, Draft, Narrowness, PlanError, Planned, Query, RelationName, Settings,
 };
@@ -16,7 +17,8 @@ use headwater_stream::Stream;
 use self::direct::Direct;
 use self::lanes::Lanes;
 use crate::audience::Frames;
-use crate::{Audience, Limits, QueryOptions, Stop, files, system};
+use crate::files::OnDisk;
+use crate::{Audience, Limits, Outcome, QueryOptions, Stop, files, system};
 
 const STDIN: &str = "stdin";
 
@@ -43,16 +45,30 @@ impl Local {
         catalog: &Catalog,
         options: QueryOptions,
         audience: &mut dyn Audience,
-    ) -> Result<Ending, Stop> {
+    ) -> Result<Outcome, Stop> {
+        let follows = options.follow.is_some();
         let mut draft = Draft::new(
             query.clone(),
-            Settings { now: system::now(), times: options.times, can_reread: true, follows: false },
+            Settings { now: system::now(), times: options.times, can_reread: !follows, follows },
         );
         let (mut streams, mut direct) = (Streams::new(), Direct::default());
         // Each pass but the last ends with a revision, and a draft accepts a bounded number of those.
         loop {
-            let Planned { plan, stream, unseen } = self.plan(&mut draft, catalog, &mut streams)?;
-            let ending = |tally| Ending::new(tally, Hosts::alone(), unseen.clone());
+            let planned = self.plan(&mut draft, catalog, &mut streams)?;
+            if let Some(follow) = options.follow
+                && let Some(stream) = planned.stream.as_ref().and_then(|name| streams.remove(name))
+            {
+                let start = start_of(&planned.plan, draft.settings(), follow.from_start);
+                return follow::follow(
+                    &self.host,
+                    (planned, &OnDisk(stream), start),
+                    &self.resources,
+                    options,
+                    audience,
+                );
+            }
+            let Planned { plan, stream, unseen } = planned;
+            let ending = |tally| Ending::new(tally, Hosts::alone(), &unseen);
             let (Some(half), Some((name, stream))) =
                 (plan.worker(), stream.and_then(|name| streams.get_key_value(&name)))
             else {
@@ -135,18 +151,17 @@ impl Local {
         mut ending: Ending,
         options: QueryOptions,
         audience: &mut dyn Audience,
-    ) -> Result<Ending, Stop> {
+    ) -> Result<Outcome, Stop> {
         let mut master = Master::new(plan, &self.resources, partials, options.by_window)?;
-        let mut frames = Frames::new(audience, ending.header(options.strict));
+        let mut frames = Frames::new(audience, &ending, options.strict);
         loop {
             match master.step()? {
                 Progress::Rows { window_end, rows } => frames.give(window_end, &rows)?,
-                Progress::Working => {}
+                Progress::Heartbeat(_) | Progress::Working => {}
                 Progress::NeedsRows | Progress::Done => break,
             }
         }
-        frames.finish(plan.schema.clone())?;
         ending.tally.merge(plan.faults.take());
-        Ok(ending)
+        frames.finish(plan.schema.clone(), &ending)
     }
 }

@@ -7,6 +7,7 @@ use super::leaders::Leaders;
 use super::panes::{pane_key, split_pane};
 use super::sliding::{Contents, RECORDS_A_STEP, Slide};
 use super::synopsis::Synopsis;
+use super::timeline::Timeline;
 use crate::operator::Source;
 use crate::records::{Records, Runs};
 use crate::train::TRAIN_ROWS;
@@ -17,7 +18,6 @@ use crate::{Grouping, Resources, Result, Score, Train, WorkerPlan};
 pub(super) struct Incremental {
     plan: Arc<WorkerPlan>,
     grouping: Arc<Grouping>,
-    runs: Runs,
     entering: Records,
     leaving: Records,
     synopsis: Synopsis,
@@ -38,12 +38,12 @@ impl Incremental {
     pub(super) fn new(
         plan: Arc<WorkerPlan>,
         grouping: Arc<Grouping>,
-        runs: Runs,
+        timeline: &Timeline,
         resources: &Resources,
     ) -> Result<Self> {
         Ok(Self {
-            entering: runs.from(&[])?,
-            leaving: runs.from(&[])?,
+            entering: timeline.from(i64::MIN)?,
+            leaving: timeline.from(i64::MIN)?,
             synopsis: Synopsis::new(grouping.clone()),
             leaders: Leaders::default(),
             unsent: Vec::new(),
@@ -51,7 +51,6 @@ impl Incremental {
             most_bytes: resources.window_limit(),
             plan,
             grouping,
-            runs,
         })
     }
 
@@ -62,20 +61,20 @@ impl Incremental {
     }
 
     /// Starts again from a pane. That is how the keys of groups that have left are forgotten.
-    fn restart(&mut self, start: &[u8]) -> Result<()> {
+    fn restart(&mut self, timeline: &Timeline, start: i64) -> Result<()> {
         self.synopsis = Synopsis::new(self.grouping.clone());
         self.leaders = Leaders::default();
-        self.entering = self.runs.from(start)?;
-        self.leaving = self.runs.from(start)?;
+        self.entering = timeline.from(start)?;
+        self.leaving = timeline.from(start)?;
         Ok(())
     }
 }
 
 impl Contents for Incremental {
-    fn slide_to(&mut self, panes: &Range<i64>) -> Result<Slide> {
+    fn slide_to(&mut self, panes: &Range<i64>, timeline: &Timeline) -> Result<Slide> {
         let (start, end) = (pane_key(panes.start), pane_key(panes.end));
         if self.synopsis.is_mostly_departed() {
-            self.restart(&start)?;
+            self.restart(timeline, panes.start)?;
         }
         for moved in 0..RECORDS_A_STEP {
             if let Some((key, value)) = self.leaving.before(&start) {
@@ -99,6 +98,11 @@ impl Contents for Incremental {
             }
         }
         Ok(Slide::Moving)
+    }
+
+    fn extend(&mut self, runs: &Runs) -> Result<()> {
+        self.entering.extend(runs.clone())?;
+        self.leaving.extend(runs.clone())
     }
 
     fn next_pane(&self) -> Result<Option<i64>> {

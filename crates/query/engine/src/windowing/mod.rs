@@ -6,10 +6,21 @@ mod panes;
 mod recomputed;
 mod sliding;
 mod synopsis;
+mod timeline;
 mod tumbling;
 mod window;
 
-pub(crate) use panes::Panes;
+pub(crate) use panes::{Panes, pane_key};
 pub(crate) use sliding::Sliding;
 pub(crate) use tumbling::Tumbling;
 pub use window::Window;
+
+/// What becomes of a window that holds nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gaps {
+    Skipped,
+    /// It has a heartbeat.
+    Marked,
+    /// It has a heartbeat, and before that the aggregates of no rows, if there are no keys.
+    Filled,
+}

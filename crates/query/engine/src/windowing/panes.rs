@@ -57,7 +57,7 @@ impl Panes {
 }
 
 /// The least key of a pane.
-pub(super) fn pane_key(pane: i64) -> Vec<u8> {
+pub(crate) fn pane_key(pane: i64) -> Vec<u8> {
     let mut key = Vec::new();
     write_i64(pane, &mut key);
     key

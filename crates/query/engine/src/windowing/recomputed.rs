@@ -5,6 +5,7 @@ use headwater_cbt::Tree;
 
 use super::panes::{pane_key, split_pane};
 use super::sliding::{Contents, RECORDS_A_STEP, Slide};
+use super::timeline::Timeline;
 use crate::grouping::Groups;
 use crate::operator::Source;
 use crate::records::{Records, Runs, Sorted};
@@ -14,7 +15,6 @@ use crate::{Grouping, Resources, Result, Train};
 /// A window too large for a hash table: each slide merges all of its panes anew, in a tree that can spill.
 pub(super) struct Recomputed {
     grouping: Arc<Grouping>,
-    runs: Runs,
     resources: Resources,
     merging: Option<(Records, Tree, TreeWriter)>,
     groups: Option<Groups>,
@@ -22,20 +22,20 @@ pub(super) struct Recomputed {
 }
 
 impl Recomputed {
-    pub(super) fn new(grouping: Arc<Grouping>, runs: Runs, resources: &Resources) -> Self {
-        Self { grouping, runs, resources: resources.clone(), merging: None, groups: None, next_pane: None }
+    pub(super) fn new(grouping: Arc<Grouping>, resources: &Resources) -> Self {
+        Self { grouping, resources: resources.clone(), merging: None, groups: None, next_pane: None }
     }
 }
 
 impl Contents for Recomputed {
-    fn slide_to(&mut self, panes: &Range<i64>) -> Result<Slide> {
+    fn slide_to(&mut self, panes: &Range<i64>, timeline: &Timeline) -> Result<Slide> {
         self.groups = None;
         let (mut records, tree, mut writer) = match self.merging.take() {
             Some(merging) => merging,
             None => {
                 let tree = self.resources.tree(self.grouping.clone());
                 let writer = self.resources.writer(&tree);
-                (self.runs.from(&pane_key(panes.start))?, tree, writer)
+                (timeline.from(panes.start)?, tree, writer)
             }
         };
         let end = pane_key(panes.end);

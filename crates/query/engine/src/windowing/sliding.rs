@@ -1,8 +1,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Gaps;
 use super::incremental::Incremental;
 use super::recomputed::Recomputed;
+use super::timeline::Timeline;
 use crate::operator::{Element, Origin, Source};
 use crate::records::Runs;
 use crate::{Grouping, Resources, Result, Step, Window, WindowSpan, WorkerPlan};
@@ -22,7 +24,12 @@ pub(super) enum Slide {
 /// The groups of one window.
 pub(super) trait Contents: Source {
     /// Moves forward, to hold exactly these panes.
-    fn slide_to(&mut self, panes: &Range<i64>) -> Result<Slide>;
+    fn slide_to(&mut self, panes: &Range<i64>, timeline: &Timeline) -> Result<Slide>;
+
+    /// Takes note of a stretch that has been added to the timeline.
+    fn extend(&mut self, _runs: &Runs) -> Result<()> {
+        Ok(())
+    }
 
     /// The first pane after those held that has any record.
     fn next_pane(&self) -> Result<Option<i64>>;
@@ -31,10 +38,11 @@ pub(super) trait Contents: Source {
 /// Overlapping windows, in order of their ends.
 pub(crate) struct Sliding {
     grouping: Arc<Grouping>,
-    runs: Runs,
+    timeline: Timeline,
     resources: Resources,
     window: Window,
-    every_window: bool,
+    gaps: Gaps,
+    /// Those that are complete, and still to be given.
     windows: WindowSpan,
     contents: Box<dyn Contents>,
     phase: Phase,
@@ -49,23 +57,33 @@ enum Phase {
 impl Sliding {
     pub(crate) fn new(
         plan: &Arc<WorkerPlan>,
-        (window, every_window): (Window, bool),
         grouping: Arc<Grouping>,
+        (window, windows): (Window, WindowSpan),
+        gaps: Gaps,
         runs: Runs,
-        windows: WindowSpan,
         resources: &Resources,
     ) -> Result<Self> {
-        let contents = Box::new(Incremental::new(plan.clone(), grouping.clone(), runs.clone(), resources)?);
+        let timeline = Timeline::new(runs, window.panes(windows.last).end);
+        let contents = Box::new(Incremental::new(plan.clone(), grouping.clone(), &timeline, resources)?);
         let resources = resources.clone();
-        Ok(Self { grouping, runs, resources, window, every_window, windows, contents, phase: Phase::Sliding })
+        Ok(Self { grouping, timeline, resources, window, gaps, windows, contents, phase: Phase::Sliding })
+    }
+
+    /// Adds the panes that complete the windows up to `last`.
+    pub(crate) fn extend(&mut self, runs: Runs, last: i64) -> Result<()> {
+        self.timeline.forget_before(self.window.panes(self.windows.first).start);
+        self.contents.extend(&runs)?;
+        self.timeline.extend(runs, self.window.panes(last).end);
+        self.windows.last = last;
+        Ok(())
     }
 
     fn slide(&mut self) -> Result<()> {
-        match self.contents.slide_to(&self.window.panes(self.windows.first))? {
+        match self.contents.slide_to(&self.window.panes(self.windows.first), &self.timeline)? {
             Slide::Moving => {}
             Slide::Arrived => self.phase = Phase::Giving { has_rows: false },
             Slide::TooLarge => {
-                self.contents = Box::new(Recomputed::new(self.grouping.clone(), self.runs.clone(), &self.resources));
+                self.contents = Box::new(Recomputed::new(self.grouping.clone(), &self.resources));
             }
         }
         Ok(())
@@ -74,7 +92,7 @@ impl Sliding {
     fn give(&mut self, has_rows: bool) -> Result<Element> {
         let end = self.window.end(self.windows.first);
         let train = match self.contents.next_train()? {
-            None if !has_rows && self.every_window => self.grouping.of_nothing()?,
+            None if !has_rows && self.gaps == Gaps::Filled => self.grouping.of_nothing()?,
             train => train,
         };
         if let Some(mut train) = train {
@@ -83,9 +101,10 @@ impl Sliding {
             return Ok(Element::Rows(Step::Bounds(self.window).apply(train)?));
         }
         let mut next = self.windows.first.saturating_add(1);
-        if !has_rows && !self.every_window {
+        if !has_rows && self.gaps == Gaps::Skipped {
             // One stray timestamp can leave years of empty windows. Jump them.
             next = self.contents.next_pane()?.map_or(i64::MAX, |pane| self.window.first_with(pane).max(next));
+            next = next.min(self.windows.last.saturating_add(1));
         }
         (self.windows.first, self.phase) = (next, Phase::Sliding);
         Ok(Element::Heartbeat(end))

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::Gaps;
 use super::panes::pane_numbers;
 use crate::grouping::Groups;
 use crate::operator::{Element, Origin, Source};
@@ -10,6 +11,7 @@ pub(crate) struct Tumbling {
     grouping: Arc<Grouping>,
     groups: Groups,
     window: Window,
+    gaps: Gaps,
     /// Give each window its own trains and a heartbeat. Otherwise a train spans as many as fit.
     one_by_one: bool,
     /// The last window that must be given even if it holds no group.
@@ -21,18 +23,19 @@ pub(crate) struct Tumbling {
 }
 
 impl Tumbling {
-    /// Every window of `owed` is given, even one that holds nothing.
     pub(crate) fn new(
         grouping: Arc<Grouping>,
         groups: Groups,
-        window: Window,
+        (window, windows): (Window, WindowSpan),
+        gaps: Gaps,
         one_by_one: bool,
-        owed: Option<WindowSpan>,
     ) -> Self {
+        let owed = (gaps != Gaps::Skipped).then_some(windows);
         Self {
             grouping,
             groups,
             window,
+            gaps,
             one_by_one: one_by_one || owed.is_some(),
             last_owed: owed.map(|span| span.last),
             current: owed.map_or(i64::MIN, |span| span.first),
@@ -66,6 +69,7 @@ impl Origin for Tumbling {
         let is_owed = self.last_owed.is_some_and(|last| self.current <= last);
         if !self.has_rows
             && is_owed
+            && self.gaps == Gaps::Filled
             && let Some(train) = self.grouping.of_nothing()?
         {
             return self.rows(train, Step::Bounds);

@@ -40,7 +40,8 @@ impl Window {
         self.range > self.slide
     }
 
-    pub(crate) fn range(&self) -> i64 {
+    /// In nanoseconds.
+    pub fn range(&self) -> i64 {
         self.range
     }
 
@@ -71,8 +72,20 @@ impl Window {
         (first == last).then(|| (first, end - self.range..end))
     }
 
-    /// The panes of one of a series of overlapping windows.
-    pub(super) fn panes(&self, window: i64) -> Range<i64> {
+    /// The last window that has ended by a time.
+    pub(crate) fn last_ended(&self, time: Timestamp) -> i64 {
+        self.holding(time.0).first - 1
+    }
+
+    /// The end of the last window that has ended by a time.
+    pub fn last_end(&self, time: Timestamp) -> Timestamp {
+        self.end(self.last_ended(time))
+    }
+
+    pub(crate) fn panes(&self, window: i64) -> Range<i64> {
+        if !self.overlaps() {
+            return window..window.saturating_add(1);
+        }
         let end = self.end(window).0;
         end.saturating_sub(self.range) / self.pane_width..end / self.pane_width
     }
@@ -123,7 +136,7 @@ mod tests {
             for (time, number) in (-20..20).flat_map(|time| (-30..30).map(move |number| (time, number))) {
                 let end = window.end(number).0;
                 let within = (end - window.range..end).contains(&time);
-                let panes = if window.overlaps() { window.panes(number) } else { number..number + 1 };
+                let panes = window.panes(number);
                 let pane = window.pane_of(time);
                 assert!(pane.as_ref().is_none_or(|(_, times)| times.contains(&time)));
                 assert_eq!(pane.is_some_and(|(pane, _)| panes.contains(&pane)), within, "{window:?} {time} {number}");

@@ -1,0 +1,81 @@
+//! A host's part in the rounds of a followed query.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use headwater_model::Failure;
+
+use crate::following::Following;
+use crate::work::{Next, Stage};
+use crate::{Host, Parcel, Summary};
+
+/// What a host keeps of a followed query between rounds. Clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct Reporter(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    /// It is `None` on a host that has nothing to follow.
+    following: Option<Following>,
+    /// The last round and its parcel. What was read is in no other, so a round that is asked again gets the same.
+    reported: Option<(u64, Parcel)>,
+}
+
+impl Reporter {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads what is new, and reports it. `begin` is called in the first round, and its summary goes into that one.
+    pub(crate) fn round(
+        self,
+        host: Arc<Host>,
+        round: u64,
+        begin: impl FnOnce() -> Result<(Option<Following>, Summary), Failure>,
+    ) -> Result<Next, Failure> {
+        let mut state = self.state();
+        let mut summary = Summary::default();
+        if state.following.is_none() && state.reported.is_none() {
+            (state.following, summary) = begin()?;
+        }
+        drop(state);
+        Box::new(Reading { reporter: self, host, round, summary }).step()
+    }
+
+    /// Stops following, for a host whose rows the query has given up.
+    pub(crate) fn withdraw(&self) {
+        *self.state() = State::default();
+    }
+}
+
+struct Reading {
+    reporter: Reporter,
+    host: Arc<Host>,
+    round: u64,
+    summary: Summary,
+}
+
+impl Stage for Reading {
+    fn step(self: Box<Self>) -> Result<Next, Failure> {
+        let reporter = self.reporter.clone();
+        let mut state = reporter.state();
+        if let Some((_, parcel)) = state.reported.as_ref().filter(|(round, _)| *round >= self.round) {
+            return Ok(parcel.clone().into());
+        }
+        let parcel = match &mut state.following {
+            None => Parcel::from(self.summary),
+            Some(following) => {
+                if following.read()? {
+                    return Ok(Next::then(self));
+                }
+                let report = following.report()?;
+                let summary = Summary { tally: self.host.sign(report.tally), pace: report.pace, ..self.summary };
+                match report.partial {
+                    Some(partial) => self.host.parcel(partial, summary)?,
+                    None => summary.into(),
+                }
+            }
+        };
+        state.reported = Some((self.round, parcel.clone()));
+        Ok(parcel.into())
+    }
+}
