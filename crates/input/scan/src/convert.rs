@@ -9,6 +9,7 @@ use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder};
 use headwater_model::ColumnType;
 
 use crate::json;
+use crate::kernel::Buffers;
 use crate::number::{self, Decimal, Number, short_float, short_integer};
 use crate::table::{Cell, Syntax, Texts};
 use crate::time::{Calendar, Minute, Moment, epoch};
@@ -45,8 +46,7 @@ pub(crate) struct Clock<'a> {
 }
 
 impl Conversion<'_> {
-    /// `buffers` are the chunk and the spill, which text points into.
-    pub(crate) fn array(&mut self, cells: &[Cell], buffers: &Arc<[Buffer]>, clock: Clock<'_>) -> ArrayRef {
+    pub(crate) fn array(&mut self, cells: &[Cell], buffers: &Buffers, clock: Clock<'_>) -> ArrayRef {
         match self.kind {
             ColumnType::Unknown => {
                 self.values(cells, never::<()>, |_, _, _| None);
@@ -72,7 +72,7 @@ impl Conversion<'_> {
             }
             ColumnType::Timestamp => Arc::new(self.times(cells, clock)),
             ColumnType::Json => Arc::new(self.json(cells)),
-            ColumnType::Text => Arc::new(self.text(cells, buffers)),
+            ColumnType::Text => Arc::new(buffers.array(cells)),
         }
     }
 
@@ -178,21 +178,6 @@ impl Conversion<'_> {
         }
     }
 
-    fn text(&self, cells: &[Cell], buffers: &Arc<[Buffer]>) -> StringViewArray {
-        let mut nulls = NullBufferBuilder::new_with_len(cells.len());
-        let to_view = |(row, &cell): (usize, &Cell)| {
-            if cell.syntax() == Syntax::Null {
-                nulls.set_bit(row, false);
-            }
-            match self.texts.window(cell) {
-                Some(window) => view(window, cell),
-                None => make_view(self.texts.of(cell), cell.spilled().into(), cell.start() as u32),
-            }
-        };
-        let views: Vec<u128> = cells.iter().enumerate().map(to_view).collect();
-        StringViewArray::new(views.into(), buffers.clone(), nulls.finish())
-    }
-
     /// Whoever takes a value from here for JSON can rely on its grammar, and on its being one line.
     fn json(&mut self, cells: &[Cell]) -> StringViewArray {
         let mut array = StringViewBuilder::with_capacity(cells.len());
@@ -230,15 +215,6 @@ fn quick_run<T, Memo>(
 
 fn never<T>(_: Texts<'_>, _: Cell, _: &()) -> Option<T> {
     None
-}
-
-/// Arrow's view of a cell in the chunk, as [`make_view`] gives it but with no branch for each length.
-#[inline(always)]
-fn view(window: &[u8; 16], cell: Cell) -> u128 {
-    const INLINE: usize = 12;
-    let (kept, offset) = if cell.length() > INLINE { (4, cell.start()) } else { (cell.length(), 0) };
-    let text = u128::from_le_bytes(*window) & ((1 << (8 * kept)) - 1);
-    cell.length() as u128 | text << 32 | (offset as u128) << 96
 }
 
 /// The same text in every row.

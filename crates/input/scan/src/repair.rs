@@ -2,13 +2,25 @@
 
 use std::borrow::Cow;
 
+use arrow_buffer::Buffer;
 use encoding_rs::WINDOWS_1252;
+
+use crate::kernel::Utf8;
 
 /// Leaves valid text alone. Other bytes become U+FFFD or, in a `legacy` file, what they mean in Windows-1252.
 pub(crate) fn repair(bytes: &[u8], legacy: bool) -> Cow<'_, [u8]> {
     if simdutf8::basic::from_utf8(bytes).is_ok() {
         return Cow::Borrowed(bytes);
     }
+    Cow::Owned(repaired(bytes, legacy).into_bytes())
+}
+
+/// As [`repair`], with proof.
+pub(crate) fn repair_buffer(bytes: Buffer, legacy: bool) -> Utf8 {
+    Utf8::new(bytes).unwrap_or_else(|bytes| repaired(&bytes, legacy).into())
+}
+
+fn repaired(bytes: &[u8], legacy: bool) -> String {
     let mut repaired = String::with_capacity(bytes.len() + 64);
     for piece in bytes.utf8_chunks() {
         repaired.push_str(piece.valid());
@@ -18,7 +30,7 @@ pub(crate) fn repair(bytes: &[u8], legacy: bool) -> Cow<'_, [u8]> {
             repaired.push(char::REPLACEMENT_CHARACTER);
         }
     }
-    Cow::Owned(repaired.into_bytes())
+    repaired
 }
 
 /// Whether whole lines that are not UTF-8 read as Windows-1252 rather than as damage. `None` for plain ASCII.

@@ -1,6 +1,5 @@
 //! One thread's work on one chunk, from bytes to a batch.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, TimestampNanosecondArray, new_null_array};
@@ -9,9 +8,9 @@ use headwater_model::{Column, ColumnType, Example, Problem, Tally, TimeRange, hi
 
 use crate::binding::{Binding, Source};
 use crate::convert::{Clock, Conversion, Misfits, repeated};
-use crate::kernel::Marks;
+use crate::kernel::{Buffers, Marks, Utf8};
 use crate::layout::Format;
-use crate::repair::repair;
+use crate::repair::repair_buffer;
 use crate::table::{Cell, Syntax, Table, Texts};
 use crate::time::Written;
 use crate::value::excerpt;
@@ -91,17 +90,15 @@ impl Scanner {
         chunk: Buffer,
         history: &mut dyn FnMut() -> History,
     ) -> (RecordBatch, Findings) {
-        let chunk = match repair(&chunk, file.layout.legacy) {
-            Cow::Owned(repaired) => Buffer::from_vec(repaired),
-            Cow::Borrowed(_) => chunk,
-        };
+        let chunk = repair_buffer(chunk, file.layout.legacy);
         let binding = match &mut self.binding {
             Some(binding) if Arc::ptr_eq(&binding.file, file) => binding,
             binding => binding.insert(Binding::new(&self.selection, file.clone())),
         };
-        binding.read(&chunk, &mut self.marks, &mut self.table);
-        let is_long = chunk.len() > ORDINARY_CHUNK;
-        let buffers = [chunk, Buffer::from_vec(std::mem::take(&mut self.table.spill))].into();
+        binding.read(chunk.bytes(), &mut self.marks, &mut self.table);
+        let is_long = chunk.bytes().len() > ORDINARY_CHUNK;
+        let spill = Utf8::new(Buffer::from_vec(std::mem::take(&mut self.table.spill)));
+        let buffers = Buffers::new(chunk, spill.expect("readers spill only whole characters"));
         let findings = Findings { line_ends: self.table.line_ends as u64, ..Findings::default() };
         let selection = &self.selection;
         let scanned = Assembly { selection, binding, buffers, history, findings }.batch(&mut self.table);
@@ -116,8 +113,7 @@ impl Scanner {
 struct Assembly<'a> {
     selection: &'a Selection,
     binding: &'a Binding,
-    /// The chunk and the spill.
-    buffers: Arc<[Buffer]>,
+    buffers: Buffers,
     history: &'a mut dyn FnMut() -> History,
     findings: Findings,
 }
@@ -154,12 +150,12 @@ impl Assembly<'_> {
     }
 
     fn texts(&self) -> Texts<'_> {
-        Texts { chunk: &self.buffers[0], spill: &self.buffers[1] }
+        self.buffers.texts()
     }
 
     fn convert(&mut self, cells: &[Cell], records: &[Cell], column: &Column, is_time: bool) -> ArrayRef {
         let (layout, calendar) = (&self.binding.file.layout, &self.selection.profile.settings.calendar);
-        let texts = Texts { chunk: &self.buffers[0], spill: &self.buffers[1] };
+        let texts = self.buffers.texts();
         let (history, fetch) = (&mut self.findings.history, &mut *self.history);
         let settle = &mut |earlier, later| history.get_or_insert_with(&mut *fetch).settle(&column.name, earlier, later);
         let format_only = is_time && calendar.format.is_some() && !matches!(layout.format, Format::Access);
@@ -198,7 +194,7 @@ impl Assembly<'_> {
     }
 
     fn report_strangers(&mut self, table: &mut Table) {
-        let texts = Texts { chunk: &self.buffers[0], spill: &self.buffers[1] };
+        let texts = self.buffers.texts();
         let (tally, notation) = (&mut self.findings.tally, self.binding.file.layout.notation());
         for (name, cell) in table.strangers.drain(..) {
             let is_hidden = [hidden::TIME, hidden::HOST, hidden::FILE, hidden::RAW].contains(&name.as_str());
@@ -214,7 +210,7 @@ impl Assembly<'_> {
     }
 
     fn note(&mut self, problem: Problem, count: u64, record: Cell, detail: String) {
-        let line = 1 + memchr::memchr_iter(b'\n', &self.buffers[0][..record.start()]).count() as u64;
+        let line = 1 + memchr::memchr_iter(b'\n', &self.texts().chunk[..record.start()]).count() as u64;
         self.findings.tally.note(problem, count, Example { line, detail, ..Example::default() });
     }
 }

@@ -7,12 +7,14 @@ mod neon;
 #[cfg(any(test, not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))))]
 mod portable;
 mod structure;
+mod views;
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
 use neon::Neon as Baseline;
 #[cfg(not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")))]
 use portable::Portable as Baseline;
 pub(crate) use structure::Structure;
+pub(crate) use views::{Buffers, Utf8};
 
 pub(crate) type Block = [u8; 64];
 
