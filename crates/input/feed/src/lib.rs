@@ -1,0 +1,21 @@
+//! Input that is no file: the systemd journal, syslog over UDP and TCP, and HTTP feeds.
+//!
+//! A [`Feed`] writes what arrives to a bounded spool, which the rest of Headwater reads and follows as ordinary log
+//! files. What never reaches the spool is counted.
+//!
+//! Internal to Headwater: this API may change in any release.
+
+mod feed;
+mod framer;
+mod http;
+mod intake;
+mod journal;
+mod losses;
+mod settings;
+mod spool;
+mod stop;
+mod syslog;
+
+pub use feed::{Feed, Since, read_once};
+pub use framer::{Framer, Framing, Piece};
+pub use settings::{check, is_feed};

@@ -1,0 +1,9 @@
+//! Feeds against servers, senders and journals that the tests make, on loopback.
+
+mod fixture;
+mod framer;
+mod http;
+mod journal;
+mod options;
+mod spool;
+mod syslog;
