@@ -1,6 +1,7 @@
 //! One file's format, found by looking.
 
 use std::borrow::Cow;
+use std::time::SystemTime;
 
 use memchr::{memchr_iter, memrchr};
 
@@ -25,6 +26,8 @@ pub struct Sample<'a> {
     pub is_all: bool,
     /// Runs of whole lines from further on.
     pub probes: &'a [Vec<u8>],
+    /// When it was last written, which dates times that have no year. `None` if it is still being written.
+    pub modified: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -66,7 +66,7 @@ impl Feed {
         }
         let is_all = feed.is_drained() && matches!(feed.supply, Supply::Ended(None));
         feed.unread(&head);
-        (feed, Glimpse { head, is_all, probes: Vec::new() })
+        (feed, Glimpse { head, is_all, ..Glimpse::default() })
     }
 
     /// Where the next byte lies in the unpacked input.

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use crate::feed::Feed;
 use crate::pipe::Pipe;
@@ -50,6 +51,8 @@ pub struct Glimpse {
     pub is_all: bool,
     /// Runs of whole lines from further on, if the input is a plain file.
     pub probes: Vec<Vec<u8>>,
+    /// When a finished file was last written. `None` for input that is still being written.
+    pub modified: Option<SystemTime>,
 }
 
 /// An input that is ready to be read from its start.
@@ -169,6 +172,7 @@ fn open_file(extent: Extent) -> io::Result<Opened> {
     let unpacked = unpack(extent.clone())?;
     let verbatim = unpacked.verbatim;
     let (feed, mut glimpse) = Feed::from_file(unpacked);
+    glimpse.modified = extent.file.metadata()?.modified().ok();
     let plain = verbatim.then(|| Extent { start: feed.offset(), ..extent });
     if let Some(plain) = &plain {
         glimpse.probes = probes(&plain.file, plain.start + glimpse.head.len() as u64, plain.end);

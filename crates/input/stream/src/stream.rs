@@ -86,5 +86,6 @@ impl Stream {
 }
 
 pub(crate) fn sample<'a>(input: &'a Input, glimpse: &'a Glimpse) -> Sample<'a> {
-    Sample { name: input.name(), head: &glimpse.head, is_all: glimpse.is_all, probes: &glimpse.probes }
+    let Glimpse { head, is_all, probes, modified } = glimpse;
+    Sample { name: input.name(), head, is_all: *is_all, probes, modified: *modified }
 }
