@@ -8,7 +8,7 @@ use headwater_engine::Resources;
 use headwater_model::{Budget, Failure, Reclaim, Size};
 
 /// What is resident and not in the budget: the pages of the program that a query touches, stacks and plans.
-const PROGRAM: usize = 28 << 20;
+const PROGRAM: usize = 44 << 20;
 /// The share of the rest that is left for the allocator's own waste.
 const WASTE_DIVISOR: usize = 16;
 /// What one thread needs to make progress, at the smallest buffers.

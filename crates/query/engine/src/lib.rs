@@ -19,6 +19,7 @@ mod records;
 mod resources;
 mod sorting;
 mod step;
+mod top;
 mod train;
 mod windowing;
 mod worker;
@@ -33,6 +34,7 @@ pub use plan::{Cut, Input, Plan, Rank, Scope, Score, Stage, Windowing, WorkerPla
 pub use resources::Resources;
 pub use sorting::{Ordering, SortKey};
 pub use step::Step;
+pub use top::{KeyRange, Top};
 pub use train::Train;
 pub use windowing::Window;
 pub use worker::{Delivery, Lane, Worker};

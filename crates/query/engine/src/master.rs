@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use headwater_model::Timestamp;
 
 use crate::grouping::Groups;
-use crate::operator::{self, Element, Operator, Origin, Streaming, Unwindowed};
+use crate::operator::{self, Element, Operator, Origin, Source, Streaming, Unwindowed};
 use crate::records::Runs;
 use crate::sorting::SortedRows;
 use crate::windowing::{Gaps, Sliding, Tumbling};
@@ -48,13 +48,26 @@ enum Start {
     Other(Box<dyn Origin>),
 }
 
+enum Moved {
+    Out(Element),
+    Along,
+    /// There was no element to move.
+    Nothing,
+}
+
+impl Source for std::vec::IntoIter<Train> {
+    fn next_train(&mut self) -> Result<Option<Train>> {
+        Ok(self.next())
+    }
+}
+
 impl Master {
     /// With `by_window`, no batch of the answer spans windows unless the query itself mixes them.
     pub fn new(plan: &Plan, resources: &Resources, partials: Vec<Partial>, by_window: bool) -> Result<Self> {
         let mut master = Self { has_all_input: true, ..Self::awaiting_input(plan, resources) };
         master.needs_heartbeats |= by_window;
         match &plan.input {
-            Input::Constant(rows) => master.start = Start::Other(Box::new(Unwindowed(Some(Train::from(rows.clone()))))),
+            Input::Constant(rows) => return Ok(master.starting_from(vec![Train::from(rows.clone())])),
             Input::Workers(half) => {
                 let windows = WindowSpan::union(partials.iter().map(|partial| partial.windows));
                 master.feed(half, half.cut.runs(partials, resources)?, windows, false, true)?;
@@ -65,16 +78,24 @@ impl Master {
 
     /// A master whose rows are yet to come, as they do from lanes that return them.
     pub fn awaiting_input(plan: &Plan, resources: &Resources) -> Self {
-        let mut operators: Vec<_> = plan.stages.iter().map(|stage| operator::build(stage, resources)).collect();
+        Self::with_stages(&plan.stages, plan, resources)
+    }
+
+    pub(crate) fn with_stages(stages: &[Stage], plan: &Plan, resources: &Resources) -> Self {
+        let mut operators: Vec<_> = stages.iter().map(|stage| operator::build(stage, resources)).collect();
         operators.push(Box::new(Streaming::copies()));
         Self {
             start: Start::Nothing,
             has_all_input: false,
             operators,
-            needs_heartbeats: plan.stages.iter().any(needs_heartbeats),
+            needs_heartbeats: stages.iter().any(needs_heartbeats),
             schema: plan.schema.clone(),
             resources: resources.clone(),
         }
+    }
+
+    pub(crate) fn starting_from(self, trains: Vec<Train>) -> Self {
+        Self { start: Start::Other(Box::new(Unwindowed(trains.into_iter()))), has_all_input: true, ..self }
     }
 
     /// Answers [`Progress::NeedsRows`] with the next rows in the order of the input, or `None` at its end.
@@ -101,7 +122,7 @@ impl Master {
             (Cut::Groups(grouping), None, _) => {
                 Box::new(Unwindowed(Groups::new(grouping.clone(), runs.from(&[])?, budget)))
             }
-            (Cut::Groups(_), Some(_), None) => Box::new(Unwindowed(None)),
+            (Cut::Groups(_), Some(_), None) => Box::new(Unwindowed(Vec::new().into_iter())),
             (Cut::Groups(grouping), Some(windowing), Some(windows)) => {
                 let gaps = match windowing.every_window {
                     true => Gaps::Filled,
@@ -131,15 +152,36 @@ impl Master {
         Ok(())
     }
 
-    /// Moves one element. The operator nearest to the output goes first, so that least is held in between.
+    /// Does a bounded amount of work.
     pub fn step(&mut self) -> Result<Progress> {
+        Ok(match self.advance()? {
+            Moved::Out(Element::Rows(train)) => return self.output(train),
+            Moved::Out(Element::Heartbeat(end)) => Progress::Heartbeat(end),
+            Moved::Out(Element::End) => Progress::Done,
+            Moved::Along => Progress::Working,
+            Moved::Nothing => Progress::NeedsRows,
+        })
+    }
+
+    /// All of the rows that are still to come out.
+    pub(crate) fn collect(&mut self) -> Result<Vec<Train>> {
+        let mut trains = Vec::new();
+        loop {
+            match self.advance()? {
+                Moved::Out(Element::Rows(train)) => trains.push(train),
+                Moved::Out(Element::End) | Moved::Nothing => return Ok(trains),
+                Moved::Out(Element::Heartbeat(_)) | Moved::Along => {}
+            }
+        }
+    }
+
+    /// Moves one element. The operator nearest to the output goes first, so that least is held in between.
+    fn advance(&mut self) -> Result<Moved> {
         for place in (0..self.operators.len()).rev() {
             let Some(element) = self.operators[place].pull()? else { continue };
-            return match (self.operators.get_mut(place + 1), element) {
-                (Some(next), element) => next.push(element).map(|()| Progress::Working),
-                (None, Element::Rows(train)) => self.output(train),
-                (None, Element::Heartbeat(end)) => Ok(Progress::Heartbeat(end)),
-                (None, Element::End) => Ok(Progress::Done),
+            return match self.operators.get_mut(place + 1) {
+                Some(next) => next.push(element).map(|()| Moved::Along),
+                None => Ok(Moved::Out(element)),
             };
         }
         let element = match &mut self.start {
@@ -148,11 +190,11 @@ impl Master {
             Start::Other(origin) => origin.next()?,
         };
         match element {
-            Some(Element::End) if !self.has_all_input => return Ok(Progress::NeedsRows),
+            Some(Element::End) if !self.has_all_input => return Ok(Moved::Nothing),
             Some(element) => self.operators[0].push(element)?,
             None => {}
         }
-        Ok(Progress::Working)
+        Ok(Moved::Along)
     }
 
     fn output(&self, train: Train) -> Result<Progress> {

@@ -79,12 +79,6 @@ impl Records {
         self.cursor.current()
     }
 
-    /// The key and value, if the key is less than `bound`.
-    #[inline]
-    pub(crate) fn before(&self, bound: &[u8]) -> Option<(&[u8], &[u8])> {
-        self.current().filter(|(key, _)| *key < bound)
-    }
-
     #[inline]
     pub(crate) fn advance(&mut self) -> Result<()> {
         if self.cursor.next()?.is_none() { self.open_upcoming() } else { Ok(()) }

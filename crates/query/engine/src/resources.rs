@@ -44,7 +44,7 @@ impl Resources {
     }
 
     pub(crate) fn tree_config(&self) -> Config {
-        Config::with_memory(self.share(6).clamp(256 << 10, 32 << 20))
+        Config::with_memory(self.share(3).clamp(256 << 10, 16 << 20))
     }
 
     /// A writer of records that are in order already, and the memory that it needs.

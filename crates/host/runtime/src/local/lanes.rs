@@ -1,6 +1,6 @@
 use std::thread;
 
-use headwater_engine::{Partial, Resources, Train, Worker};
+use headwater_engine::{KeyRange, Master, Plan, Resources, Top, Train, Worker};
 use headwater_model::Failure;
 use headwater_node::contained;
 use headwater_plan::Narrowness;
@@ -49,9 +49,7 @@ impl Lanes<'_> {
                 return Err(Failure::trouble("cannot start a thread").into());
             }
             let result = meanwhile();
-            let ended =
-                lanes.into_iter().map(|lane| lane.join().unwrap_or_else(|_| Err(Failure::trouble("a thread failed"))));
-            ended.fold(Ok(()), Result::and)?;
+            lanes.into_iter().map(joined).fold(Ok(()), Result::and)?;
             result
         })
     }
@@ -73,7 +71,21 @@ impl Lanes<'_> {
         Ok(lane.flush()?)
     }
 
-    pub(super) fn into_partial(self) -> Result<Partial, Failure> {
-        Ok(self.worker.partial()?)
+    /// The master for what the lanes have made. Where it can be, its first part is run here, on every thread.
+    pub(super) fn into_master(self, plan: &Plan, by_window: bool) -> Result<Master, Failure> {
+        let ranges = match KeyRange::split(plan, self.resources, self.worker.partial()?)? {
+            Ok(ranges) => ranges,
+            Err(whole) => return Ok(Master::new(plan, self.resources, vec![whole], by_window)?),
+        };
+        let tops = thread::scope(|scope| {
+            let start = |range: KeyRange| thread::Builder::new().spawn_scoped(scope, || contained(|| Ok(range.top()?)));
+            let threads: Vec<_> = ranges.into_iter().map(start).collect();
+            threads.into_iter().map(|thread| joined(thread.map_err(Failure::trouble)?)).collect::<Result<_, _>>()
+        });
+        Ok(Top::master(plan, self.resources, tops?))
     }
+}
+
+fn joined<T>(thread: thread::ScopedJoinHandle<Result<T, Failure>>) -> Result<T, Failure> {
+    thread.join().unwrap_or_else(|_| Err(Failure::trouble("a thread failed")))
 }

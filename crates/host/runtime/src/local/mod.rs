@@ -6,7 +6,7 @@ mod lanes;
 
 use std::collections::BTreeMap;
 
-use headwater_engine::{Delivery, Master, Partial, Plan, Progress, Resources, Worker};
+use headwater_engine::{Delivery, Master, Plan, Progress, Resources, Worker};
 use headwater_model::{Failure, Hosts, Origin, StreamDeclaration, Tally};
 use headwater_node::{Ending, start_of};
 use headwater_plan::{
@@ -72,7 +72,8 @@ impl Local {
             let (Some(half), Some((name, stream))) =
                 (plan.worker(), stream.and_then(|name| streams.get_key_value(&name)))
             else {
-                return self.answer(&plan, Vec::new(), ending(Tally::default()), options, audience);
+                let master = Master::new(&plan, &self.resources, Vec::new(), options.by_window)?;
+                return answer(&plan, master, ending(Tally::default()), options, audience);
             };
             let narrowness = draft.narrowness();
             let lanes = Lanes {
@@ -96,7 +97,7 @@ impl Local {
             tally.merge(plan.faults.take());
             return match streams_rows {
                 true => direct.finish(&plan, ending(tally), options.strict, audience),
-                false => self.answer(&plan, vec![lanes.into_partial()?], ending(tally), options, audience),
+                false => answer(&plan, lanes.into_master(&plan, options.by_window)?, ending(tally), options, audience),
             };
         }
     }
@@ -143,25 +144,23 @@ impl Local {
             streams.insert(name, stream);
         }
     }
+}
 
-    fn answer(
-        &self,
-        plan: &Plan,
-        partials: Vec<Partial>,
-        mut ending: Ending,
-        options: QueryOptions,
-        audience: &mut dyn Audience,
-    ) -> Result<Outcome, Stop> {
-        let mut master = Master::new(plan, &self.resources, partials, options.by_window)?;
-        let mut frames = Frames::new(audience, &ending, options.strict);
-        loop {
-            match master.step()? {
-                Progress::Rows { window_end, rows } => frames.give(window_end, &rows)?,
-                Progress::Heartbeat(_) | Progress::Working => {}
-                Progress::NeedsRows | Progress::Done => break,
-            }
+fn answer(
+    plan: &Plan,
+    mut master: Master,
+    mut ending: Ending,
+    options: QueryOptions,
+    audience: &mut dyn Audience,
+) -> Result<Outcome, Stop> {
+    let mut frames = Frames::new(audience, &ending, options.strict);
+    loop {
+        match master.step()? {
+            Progress::Rows { window_end, rows } => frames.give(window_end, &rows)?,
+            Progress::Heartbeat(_) | Progress::Working => {}
+            Progress::NeedsRows | Progress::Done => break,
         }
-        ending.tally.merge(plan.faults.take());
-        frames.finish(plan.schema.clone(), &ending)
     }
+    ending.tally.merge(plan.faults.take());
+    frames.finish(plan.schema.clone(), &ending)
 }

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::Int64Type;
 use headwater_aggregate::{GroupTable, KeyCodec, KeyTable, Keys, States, write_varint};
 use headwater_cbt::Tree;
 use headwater_model::Reservation;
@@ -24,6 +25,8 @@ pub(crate) struct GroupWriter {
     rows: usize,
     /// The rows still to go past the table.
     bypass: usize,
+    /// The pane of the table's first row.
+    first_pane: Option<i64>,
     most_bytes: usize,
     memory: Reservation,
     tree: TreeWriter,
@@ -34,6 +37,7 @@ pub(crate) struct GroupWriter {
 impl GroupWriter {
     /// How many tables' worth of rows go past a table that did not pay, before it is tried again.
     const BYPASS_TABLES: usize = 32;
+    const CACHE_BYTES: usize = 256 << 10;
 
     pub(crate) fn new(grouping: Arc<Grouping>, resources: &Resources, tree: &Tree) -> Self {
         Self {
@@ -42,6 +46,7 @@ impl GroupWriter {
             grouping,
             rows: 0,
             bypass: 0,
+            first_pane: None,
             most_bytes: resources.table_limit(),
             memory: resources.budget.empty_reservation("the table of groups"),
             tree: resources.writer(tree),
@@ -65,6 +70,12 @@ impl GroupWriter {
         let mut columns = evaluate_all(&self.grouping.keys, train)?;
         if self.grouping.paned {
             columns.insert(0, train.columns[0].clone());
+            // Once the input has left a pane, its groups only push those of the next out of the cache.
+            let panes = train.columns[0].as_primitive::<Int64Type>().values();
+            let first = *self.first_pane.get_or_insert(panes[0]);
+            if self.size() > Self::CACHE_BYTES && panes.iter().all(|&pane| pane != first) {
+                self.empty_table()?;
+            }
         }
         if self.bypass > 0 {
             self.bypass = self.bypass.saturating_sub(train.len);
@@ -97,7 +108,7 @@ impl GroupWriter {
         // New ones, since what was merely cleared would keep its size and be full at once.
         self.table = GroupTable::new(self.grouping.record_codec.clone());
         self.states = GroupStates::new(&self.grouping);
-        self.rows = 0;
+        (self.rows, self.first_pane) = (0, None);
         Ok(self.memory.resize(0)?)
     }
 

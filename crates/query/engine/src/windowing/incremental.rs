@@ -4,7 +4,6 @@ use std::sync::Arc;
 use headwater_model::Reservation;
 
 use super::leaders::Leaders;
-use super::panes::{pane_key, split_pane};
 use super::sliding::{Contents, RECORDS_A_STEP, Slide};
 use super::synopsis::Synopsis;
 use super::timeline::Timeline;
@@ -72,17 +71,16 @@ impl Incremental {
 
 impl Contents for Incremental {
     fn slide_to(&mut self, panes: &Range<i64>, timeline: &Timeline) -> Result<Slide> {
-        let (start, end) = (pane_key(panes.start), pane_key(panes.end));
         if self.synopsis.is_mostly_departed() {
             self.restart(timeline, panes.start)?;
         }
         for moved in 0..RECORDS_A_STEP {
-            if let Some((key, value)) = self.leaving.before(&start) {
-                self.synopsis.leave(split_pane(key)?.1, value)?;
+            if let Some((key, value)) = self.leaving.before(panes.start)? {
+                self.synopsis.leave(key, value)?;
                 self.leaving.advance()?;
-            } else if let Some((key, value)) = self.entering.before(&end) {
+            } else if let Some((key, value)) = self.entering.before(panes.end)? {
                 let is_large = key.len() + value.len() > 1024;
-                self.synopsis.enter(split_pane(key)?.1, value)?;
+                self.synopsis.enter(key, value)?;
                 self.entering.advance()?;
                 if (is_large || moved % Self::RECORDS_BETWEEN_CHECKS == 0) && !self.fits() {
                     return Ok(Slide::TooLarge);
@@ -107,8 +105,7 @@ impl Contents for Incremental {
 
     fn next_pane(&self) -> Result<Option<i64>> {
         // While anything is held, the very next window may have rows: a group that a condition keeps out can return.
-        let records = if self.synopsis.is_empty() { &self.entering } else { &self.leaving };
-        Ok(records.current().map(|(key, _)| split_pane(key)).transpose()?.map(|(pane, _)| pane))
+        if self.synopsis.is_empty() { self.entering.pane() } else { self.leaving.pane() }
     }
 }
 

@@ -9,6 +9,7 @@ use arrow::datatypes::{Int64Type, TimestampNanosecondType};
 use headwater_aggregate::{read_i64, write_i64};
 use headwater_model::{ColumnType, Problem};
 
+use crate::records::Records;
 use crate::{Faults, Result, Train, Window, WindowSpan};
 
 /// The worker's side of a window.
@@ -63,10 +64,18 @@ pub(crate) fn pane_key(pane: i64) -> Vec<u8> {
     key
 }
 
-/// A key's pane, and the rest of it.
-#[inline]
-pub(super) fn split_pane(mut key: &[u8]) -> Result<(i64, &[u8])> {
-    Ok((read_i64(&mut key)?, key))
+impl Records {
+    /// The current record's pane.
+    pub(super) fn pane(&self) -> Result<Option<i64>> {
+        Ok(self.current().map(|(mut key, _)| read_i64(&mut key)).transpose()?)
+    }
+
+    /// The current record's key, without its pane, and its value, if it lies in an earlier pane than `end`.
+    #[inline]
+    pub(super) fn before(&self, end: i64) -> Result<Option<(&[u8], &[u8])>> {
+        let Some((mut key, value)) = self.current() else { return Ok(None) };
+        Ok((read_i64(&mut key)? < end).then_some((key, value)))
+    }
 }
 
 pub(super) fn pane_numbers(column: &ArrayRef) -> &[i64] {

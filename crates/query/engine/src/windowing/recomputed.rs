@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use headwater_cbt::Tree;
 
-use super::panes::{pane_key, split_pane};
 use super::sliding::{Contents, RECORDS_A_STEP, Slide};
 use super::timeline::Timeline;
 use crate::grouping::Groups;
@@ -38,10 +37,9 @@ impl Contents for Recomputed {
                 (timeline.from(panes.start)?, tree, writer)
             }
         };
-        let end = pane_key(panes.end);
         for _ in 0..RECORDS_A_STEP {
-            let Some((key, value)) = records.before(&end) else {
-                self.next_pane = records.current().map(|(key, _)| split_pane(key)).transpose()?.map(|(pane, _)| pane);
+            let Some((key, value)) = records.before(panes.end)? else {
+                self.next_pane = records.pane()?;
                 writer.flush()?;
                 drop(writer);
                 let merged =
@@ -50,7 +48,7 @@ impl Contents for Recomputed {
                 self.groups = has_groups.then(|| Groups::new(self.grouping.clone(), merged, &self.resources.budget));
                 return Ok(Slide::Arrived);
             };
-            writer.insert(split_pane(key)?.1, value)?;
+            writer.insert(key, value)?;
             records.advance()?;
         }
         self.merging = Some((records, tree, writer));
