@@ -58,7 +58,7 @@ fn origin_lines(plan: &WorkerPlan) -> Vec<Line> {
 fn step_line(step: &Step) -> Option<Line> {
     match step {
         Step::Filter(condition) => Some(("filter", condition.to_string())),
-        Step::Unnest(lists) => Some(("unnest", format!("{} of the columns", lists.len()))),
+        Step::Unnest(_) => Some(("unnest", "a row for each element".into())),
         Step::Project(expressions) => {
             let computed: Vec<_> = expressions.iter().filter(|expression| expression.as_column().is_none()).collect();
             (!computed.is_empty()).then(|| ("compute", listed(computed)))

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use datafusion_common::{DataFusionError, SchemaError};
 use datafusion_sql::sqlparser::parser::ParserError;
 use datafusion_sql::sqlparser::tokenizer::{Location, Span};
 use headwater_model::Failure;
@@ -48,6 +47,14 @@ impl SqlError {
             self.0.span = Some(span);
         }
         self
+    }
+
+    pub(crate) fn is_placed(&self) -> bool {
+        self.0.span.is_some()
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
     }
 
     /// The same place, with another message.
@@ -156,42 +163,4 @@ impl From<ParserError> for SqlError {
         });
         placed.unwrap_or_else(|| tidy(&text))
     }
-}
-
-impl From<DataFusionError> for SqlError {
-    fn from(error: DataFusionError) -> Self {
-        let first = error.iter().next().unwrap_or(&error);
-        let diagnostic = first.diagnostic();
-        let mut mistake = match (first.find_root(), diagnostic) {
-            (DataFusionError::NotImplemented(what), _) if what.contains("not supported") => Self::new(what),
-            (DataFusionError::NotImplemented(what), _) => Self::new(format!("not supported yet: {what}")),
-            (DataFusionError::SchemaError(error, _), _) if matches!(**error, SchemaError::FieldNotFound { .. }) => {
-                Self::new(diagnostic.map_or_else(|| error.to_string(), |diagnostic| diagnostic.message.clone()))
-            }
-            (root, Some(diagnostic)) if root.message().contains("GROUP BY") => Self::new(&diagnostic.message),
-            (root, _) => Self::new(in_users_words(&root.message())),
-        };
-        if let Some(span) = diagnostic.and_then(|diagnostic| diagnostic.span) {
-            let place = |at: datafusion_common::Location| Location::new(at.line, at.column);
-            mistake = mistake.at(Span::new(place(span.start), place(span.end)));
-        }
-        mistake
-    }
-}
-
-/// Cuts a library's message down to its point, with SQL's names for types.
-fn in_users_words(message: &str) -> String {
-    let point = message.find("No function matches").map_or(message, |start| &message[start..]);
-    let point = point.split("\n\tCandidate functions").next().unwrap_or(point);
-    let point = point.split("\nThis issue was likely caused").next().unwrap_or(point);
-    let types = [
-        ("Timestamp(ns, \"+00:00\")", "TIMESTAMP"),
-        ("Timestamp(ns)", "TIMESTAMP"),
-        ("Utf8View", "TEXT"),
-        ("Utf8", "TEXT"),
-        ("UInt64", "BIGINT UNSIGNED"),
-        ("Int64", "BIGINT"),
-        ("Float64", "DOUBLE"),
-    ];
-    types.into_iter().fold(point.trim().to_owned(), |text, (arrow, sql)| text.replace(arrow, sql))
 }

@@ -16,6 +16,7 @@ mod functions;
 mod lower;
 mod planner;
 mod syntax;
+mod wording;
 
 pub use catalog::{Catalog, Declared};
 pub use definitions::{Definition, Definitions, RelationName, Table};

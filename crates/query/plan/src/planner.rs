@@ -51,11 +51,15 @@ pub fn plan(query: &Query, definitions: &Definitions, settings: &Settings) -> Re
     for unseen_type in guesses.into_iter().skip(usize::from(!settings.can_reread)) {
         match plan_with(query, definitions, unseen_type, settings) {
             Ok(planned) => return Ok(present(planned, query.purpose)?),
-            Err(PlanError::Wrong(error)) => first_error = first_error.or(Some(error)),
+            Err(PlanError::Wrong(error)) => first_error = first_error.or(Some((error, unseen_type))),
             Err(needs) => return Err(needs),
         }
     }
-    Err(query.sql.show(first_error.unwrap_or_else(|| SqlError::new("the query cannot be planned"))).into())
+    let (mut error, unseen_type) = first_error.ok_or_else(|| SqlError::new("the query cannot be planned"))?;
+    if !error.is_placed() {
+        error = Binder::new(definitions, unseen_type, settings.follows).place(&query.sql, error);
+    }
+    Err(query.sql.show(error).into())
 }
 
 fn plan_with(

@@ -9,6 +9,7 @@ use datafusion_sql::planner::{PlannerContext, SqlToRel};
 use datafusion_sql::sqlparser::ast::{self, Ident, ObjectName, Spanned, TableFactor};
 use headwater_model::{Column, ColumnType, Shape, hidden};
 
+use super::parts::{find_part, is_aggregate, is_column, is_over, is_unnest};
 use super::relation::{column_named, dotted};
 use super::{Binder, DEEPEST_VIEW, MOST_RELATIONS, Relation, Scope, Stop, WINDOW_END, WINDOW_START, WindowNode};
 use crate::functions::Library;
@@ -59,6 +60,12 @@ impl Binder<'_> {
             }
             TableFactor::Table { with_hints, with_ordinality, .. } if !with_hints.is_empty() || *with_ordinality => {
                 return refuse("WITH after a name in FROM");
+            }
+            TableFactor::Table { partitions, .. } if !partitions.is_empty() => return refuse("PARTITION in FROM"),
+            TableFactor::Table { version, json_path, index_hints, .. }
+                if version.is_some() || json_path.is_some() || !index_hints.is_empty() =>
+            {
+                return refuse(&factor.to_string());
             }
             TableFactor::Table { name, alias, .. } => match scope.windows.get(name) {
                 Some(call) => (windowed(self.factor(&call.relation, scope)?, call)?, alias),
@@ -112,10 +119,18 @@ impl Binder<'_> {
         let timed = self.follows || shape.time.is_some() || shape.columns.iter().all(|column| column.hidden);
         let names: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
         let hidden = columns.iter().filter(|column| column.hidden).map(|column| column.name.clone()).collect();
+        let scanned = names.iter().cloned().collect();
         let schema = Arc::new(Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>()));
         let source = Arc::new(StreamSource { name: name.clone(), columns, timed, schema });
         let relation = Relation::new(LogicalPlanBuilder::scan(UNNAMED_TABLE, source, None)?.build()?, names)?;
-        Ok(Relation { hidden, timed, open: shape.open.then(|| name.clone()), every_column: shape.open, ..relation })
+        Ok(Relation {
+            hidden,
+            scanned,
+            timed,
+            open: shape.open.then(|| name.clone()),
+            every_column: shape.open,
+            ..relation
+        })
     }
 
     fn view(&mut self, name: &RelationName, text: &str) -> Result<Relation, Stop> {
@@ -137,7 +152,7 @@ fn windowed(input: Relation, call: &WindowCall) -> Result<Relation, SqlError> {
     let mistake = |message: String| SqlError::new(message).at(call.span);
     let declare =
         "declare it, as in CREATE STREAM s WITH (path = '…', time = 'started', time_format = '%d.%m.%Y %H:%M')";
-    if input.sliding {
+    if input.bounds.is_some() {
         return Err(SqlError::unsupported("a window over a window").at(call.span));
     }
     if let Some(taken) = [WINDOW_START, WINDOW_END].into_iter().find(|name| input.has(name)) {
@@ -159,7 +174,8 @@ fn windowed(input: Relation, call: &WindowCall) -> Result<Relation, SqlError> {
     }
     let node = WindowNode::new(input.plan.clone(), column_named(time), call.window, call.bracketed)?;
     let plan = LogicalPlan::Extension(Extension { node: Arc::new(node) });
-    Ok(Relation { plan, sliding: call.bracketed, ..input })
+    let start = input.columns().count();
+    Ok(Relation { plan, bounds: call.bracketed.then_some([start, start + 1]), ..input })
 }
 
 fn text_table(table: &Table) -> Result<Relation, SqlError> {
@@ -172,6 +188,11 @@ pub(super) fn values(values: &ast::Values) -> Result<Relation, SqlError> {
     let library = Library::get();
     let planner = SqlToRel::new(library);
     let cell = |cell: &ast::Expr| planner.sql_to_expr(cell.clone(), &DFSchema::empty(), &mut PlannerContext::new());
+    if let Some(span) =
+        find_part(values, |part| is_aggregate(part) || is_over(part) || is_unnest(part) || is_column(part))
+    {
+        return Err(SqlError::new("VALUES must be constants").at(span));
+    }
     let rows = values.rows.iter().map(|row| row.iter().map(cell).collect::<Result<Vec<Expr>, _>>());
     let plan = LogicalPlanBuilder::values(rows.collect::<Result<_, _>>()?)?.build()?;
     let names = plan.schema().field_names();

@@ -3,9 +3,14 @@
 //! DataFusion has no hook for a column that it does not know, and none for a window in `FROM`. So the binder
 //! plans each `FROM` itself, rewrites the `SELECT` above it to exact names, and hands that to DataFusion.
 
+mod culprit;
 mod from;
+mod keys;
 mod names;
+mod parts;
+mod refusals;
 mod relation;
+mod rewrites;
 mod select;
 mod wildcard;
 mod window_node;
@@ -19,8 +24,11 @@ pub(crate) use self::window_node::{WINDOW_END, WINDOW_START, WindowNode};
 use crate::syntax::{WindowCalls, parse_query};
 use crate::{Definitions, PlanError, RelationName, Sql, SqlError};
 
-/// The most relations that one query may plan. Views and `WITH` can multiply them.
-const MOST_RELATIONS: usize = 1_000;
+/// Under a bracket window, this constant is the last key of each grouping that was written with aggregates. They
+/// may be pruned away, and the grouping must still give its row for an empty window.
+pub(crate) const AGGREGATES: &str = "\u{1}aggregates";
+/// The most relations that one query may plan.
+const MOST_RELATIONS: usize = 128;
 const DEEPEST_VIEW: usize = 32;
 
 /// Why binding stopped.
@@ -40,6 +48,8 @@ impl<E: Into<SqlError>> From<E> for Stop {
 pub(crate) struct Guess {
     stream: RelationName,
     name: String,
+    /// It was guessed in an earlier round, so its stream's plan has it.
+    is_planned: bool,
 }
 
 pub(crate) struct Binder<'a> {
@@ -52,6 +62,8 @@ pub(crate) struct Binder<'a> {
     /// The views being expanded, outermost first.
     views: Vec<String>,
     relations: usize,
+    /// A mistake whose place is being sought.
+    unplaced: Option<SqlError>,
 }
 
 /// What a name in `FROM` can refer to within one text.
@@ -64,7 +76,7 @@ struct Scope<'a> {
 
 impl<'a> Binder<'a> {
     pub(crate) fn new(definitions: &'a Definitions, unseen_type: ColumnType, follows: bool) -> Self {
-        Self { definitions, unseen_type, follows, guessed: Vec::new(), views: Vec::new(), relations: 0 }
+        Self { definitions, unseen_type, follows, guessed: Vec::new(), views: Vec::new(), relations: 0, unplaced: None }
     }
 
     pub(crate) fn bind(&mut self, sql: &Sql) -> Result<Relation, PlanError> {
@@ -75,8 +87,17 @@ impl<'a> Binder<'a> {
             match self.text(sql, false) {
                 Ok(relation) => return Ok(relation),
                 Err(Stop::Failed(error)) => return Err(error),
-                Err(Stop::NewColumn) => {}
+                Err(Stop::NewColumn) => self.guessed.iter_mut().for_each(|guess| guess.is_planned = true),
             }
+        }
+    }
+
+    /// Binds a query again, to find where in it a mistake is.
+    pub(crate) fn place(mut self, sql: &Sql, mistake: SqlError) -> SqlError {
+        self.unplaced = Some(mistake.clone());
+        match self.bind(sql) {
+            Err(PlanError::Wrong(placed)) if placed.message() == mistake.message() => placed,
+            _ => mistake,
         }
     }
 

@@ -18,8 +18,10 @@ pub(crate) struct Relation {
     pub(super) open: Option<RelationName>,
     /// It has `_time`, and that holds times.
     pub(super) timed: bool,
-    /// It lies above a bracket window, so there is one such relation at each slide.
-    pub(super) sliding: bool,
+    /// The columns that are a stream's own, under their own names.
+    pub(super) scanned: HashSet<String>,
+    /// Above a bracket window there is one such relation at each slide. These are the places of its start and end.
+    pub(super) bounds: Option<[usize; 2]>,
     /// Its columns came from `*` over an open stream, so a key that no sample held belongs among them.
     pub(crate) every_column: bool,
 }
@@ -33,7 +35,8 @@ impl Relation {
             hidden: HashSet::new(),
             open: None,
             timed: false,
-            sliding: false,
+            scanned: HashSet::new(),
+            bounds: None,
             every_column: false,
         })
     }
@@ -44,6 +47,10 @@ impl Relation {
 
     pub(super) fn visible_columns(&self) -> impl Iterator<Item = &str> {
         self.columns().filter(|name| !self.hidden.contains(*name))
+    }
+
+    pub(super) fn bound_columns(&self) -> impl Iterator<Item = &str> {
+        self.bounds.iter().flatten().map(|&place| self.plan.schema().field(place).name().as_str())
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -90,8 +97,11 @@ impl Relation {
             let mut given = alias.columns.iter().map(|column| column.name.value.clone());
             let name_of = |old: &str| if self.hidden.contains(old) { None } else { given.next() }.unwrap_or(old.into());
             let names: Vec<String> = self.columns().map(name_of).collect();
+            let was_hidden: Vec<bool> = self.columns().map(|name| self.hidden.contains(name)).collect();
             self.plan = renamed(self.plan, names)?;
-            (self.open, self.every_column) = (None, false);
+            self.hidden =
+                self.columns().zip(was_hidden).filter(|(_, hidden)| *hidden).map(|(name, _)| name.into()).collect();
+            (self.open, self.every_column, self.scanned) = (None, false, HashSet::new());
         }
         Ok(self)
     }

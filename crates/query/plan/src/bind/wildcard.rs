@@ -4,7 +4,7 @@ use datafusion_sql::sqlparser::ast::{ExcludeSelectItem, Ident, ObjectName, Wildc
 
 use super::names::{Item, Names, Prefer};
 use super::relation::dotted;
-use super::{Relation, Stop, refuse_clauses};
+use super::{Relation, refuse_clauses};
 use crate::SqlError;
 
 /// Whether the wildcard hands on every column as it is.
@@ -12,7 +12,7 @@ pub(super) fn is_bare(options: &WildcardAdditionalOptions) -> bool {
     options.opt_exclude.is_none() && options.opt_except.is_none() && options.opt_replace.is_none()
 }
 
-pub(super) fn expand(names: &mut Names, options: &WildcardAdditionalOptions) -> Result<Vec<Item>, Stop> {
+pub(super) fn expand(names: &mut Names, options: &WildcardAdditionalOptions) -> Result<Vec<Item>, SqlError> {
     refuse_clauses([
         ("* ILIKE", options.opt_ilike.is_some()),
         ("* RENAME", options.opt_rename.is_some()),

@@ -14,6 +14,8 @@ use datafusion_physical_expr::PhysicalExpr;
 use datafusion_physical_expr::expressions::{Column, Literal};
 use headwater_aggregate::{Error, Finished, Fold, Folder, KeyCodec, KeyDecoder, Result};
 
+use crate::wording::in_users_words;
+
 /// An aggregate of DataFusion's, over values that hold its `ORDER BY` keys and then its arguments.
 #[derive(Clone, Debug)]
 pub(crate) struct Accumulated {
@@ -75,7 +77,7 @@ struct Accumulating {
 }
 
 fn external(error: DataFusionError) -> Error {
-    Error::External(error.message().into_owned())
+    Error::External(in_users_words(&error.message()))
 }
 
 impl Accumulating {

@@ -1,4 +1,4 @@
-//! Functions that make as much as a number tells them to. One call could otherwise take all of a host's memory.
+//! Functions that make as much as an argument tells them to. One call could otherwise take all of a host's memory.
 
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
@@ -7,7 +7,7 @@ use datafusion_common::{Result, exec_err};
 use datafusion_expr::ScalarFunctionArgs;
 
 pub(super) const NAMES: &[&str] =
-    &["repeat", "lpad", "rpad", "array_repeat", "array_resize", "range", "generate_series"];
+    &["repeat", "replace", "lpad", "rpad", "array_repeat", "array_resize", "range", "generate_series"];
 
 /// The most that one of them may make for one train of rows.
 const LARGEST_RESULT: f64 = (16 << 20) as f64;
@@ -17,6 +17,7 @@ pub(super) fn check_size(name: &str, call: &ScalarFunctionArgs) -> Result<()> {
     let argument = |place| numbers(call, place);
     let bytes: f64 = match (name, call.args.len()) {
         ("repeat", _) => argument(0)?.iter().zip(argument(1)?).map(|(length, times)| length * times.max(0.0)).sum(),
+        ("replace", _) => growth_by_replacing(call)?,
         ("lpad" | "rpad", _) => argument(1)?.iter().map(|length| length.max(0.0)).sum(),
         ("array_repeat" | "array_resize", _) => argument(1)?.iter().map(|length| length.max(0.0) * ELEMENT).sum(),
         (_, 1) => argument(0)?.iter().map(|end| end.max(0.0) * ELEMENT).sum(),
@@ -30,6 +31,18 @@ pub(super) fn check_size(name: &str, call: &ScalarFunctionArgs) -> Result<()> {
         return exec_err!("{name} would make {:.0}MiB at once, and the limit is 16MiB", bytes / f64::from(1 << 20));
     }
     Ok(())
+}
+
+fn growth_by_replacing(call: &ScalarFunctionArgs) -> Result<f64> {
+    let text =
+        |place: usize| -> Result<_> { Ok(cast(&call.args[place].to_array(call.number_rows)?, &DataType::Utf8View)?) };
+    let (texts, olds, news) = (text(0)?, text(1)?, text(2)?);
+    let rows = texts.as_string_view().iter().zip(olds.as_string_view()).zip(news.as_string_view());
+    let growth = rows.filter_map(|((text, old), new)| {
+        let each = new?.len().checked_sub(old?.len()).filter(|&each| each > 0)?;
+        Some(text?.matches(old?).count() as f64 * each as f64)
+    });
+    Ok(growth.sum())
 }
 
 /// An argument's magnitude in each row: a number itself, a text's length, a time or an interval in nanoseconds.

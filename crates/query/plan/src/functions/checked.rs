@@ -3,13 +3,13 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, Scalar, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, Scalar, new_null_array};
 use arrow::compute::kernels::cmp::eq;
 use arrow::compute::{cast, concat, nullif};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, TimeUnit, TimestampNanosecondType};
 use arrow::util::display::array_value_to_string;
 use datafusion_common::tree_node::{Transformed, TreeNode};
-use datafusion_common::{DFSchema, DataFusionError, Result, ScalarValue};
+use datafusion_common::{DFSchema, DataFusionError, Result, ScalarValue, exec_datafusion_err};
 use datafusion_expr::{
     BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility, lit,
@@ -21,7 +21,7 @@ use headwater_model::Problem;
 
 use super::amplifiers;
 
-/// Functions that fail on text that they cannot read, and those that fail on a result too large.
+/// Functions that fail on text that they cannot read, and those that fail on a result out of range.
 const PARSERS: &[&str] = &[
     "to_timestamp",
     "to_timestamp_seconds",
@@ -36,8 +36,9 @@ const PARSERS: &[&str] = &[
     "make_time",
     "decode",
     "chr",
+    super::ELEMENTS,
 ];
-const OVERFLOWING: &[&str] = &["abs", "factorial", "gcd", "lcm", "power"];
+const OVERFLOWING: &[&str] = &["abs", "factorial", "gcd", "lcm", "power", "round", "sqrt"];
 
 /// Replaces whatever can wrap or fail in an expression. `text` is how a warning names the expression.
 pub(crate) fn make_checked(expr: Expr, schema: &DFSchema, faults: &Faults, text: &str) -> Result<Expr> {
@@ -140,9 +141,11 @@ impl ScalarUDFImpl for Checked {
         let values = match &self.operation {
             Operation::NonZero => self.non_zero(&call.args[0].to_array(call.number_rows)?)?,
             Operation::Cast => self.cast(&call.args[0].to_array(call.number_rows)?)?,
-            Operation::Arithmetic(op) => self.isolating(&call, &Problem::Overflow, &|call| arithmetic(*op, call))?,
+            Operation::Arithmetic(op) => {
+                self.isolating(&call, &Problem::Overflow, &|call| in_range(arithmetic(*op, call)?))?
+            }
             Operation::Call(function, problem) => {
-                self.isolating(&call, problem, &|call| function.invoke_with_args(call.clone()))?
+                self.isolating(&call, problem, &|call| in_range(function.invoke_with_args(call.clone())?))?
             }
             Operation::Amplify(function) => {
                 amplifiers::check_size(function.name(), &call)?;
@@ -217,6 +220,31 @@ impl Checked {
             }
         }
     }
+}
+
+/// Fails on what the kernels let through: a decimal with too many digits, or a time that was clamped.
+fn in_range(values: ColumnarValue) -> Result<ColumnarValue> {
+    match values.data_type() {
+        DataType::Decimal128(precision, _) => {
+            values
+                .to_array(1)?
+                .as_primitive::<Decimal128Type>()
+                .validate_decimal_precision(precision)
+                .map_err(|_| exec_datafusion_err!("too many digits"))?;
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            let times = values.to_array(1)?;
+            if times
+                .as_primitive::<TimestampNanosecondType>()
+                .iter()
+                .any(|time| matches!(time, Some(i64::MIN | i64::MAX)))
+            {
+                return Err(exec_datafusion_err!("a time out of range"));
+            }
+        }
+        _ => {}
+    }
+    Ok(values)
 }
 
 /// DataFusion's own arithmetic, which knows dates and intervals too, told to fail rather than wrap.

@@ -5,10 +5,12 @@ use arrow::datatypes::DataType;
 use datafusion_common::config::ConfigOptions;
 use datafusion_common::{Result, TableReference, plan_err};
 use datafusion_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
-use datafusion_expr::{AggregateUDF, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
+use datafusion_expr::{AggregateUDF, HigherOrderUDF, ScalarUDF, TableSource, Volatility, WindowUDF};
 
+use super::json::{Elements, JsonAccess, Member};
 use super::regexp_extract::RegexpExtract;
-use super::syntax::{TrueDivision, WideIntegers};
+use super::syntax::{FloatComparison, TrueDivision, WideIntegers};
+use super::tag::Tag;
 use crate::SqlError;
 
 /// Every function by name and by alias. It is made once, and is all that DataFusion's planner can look up.
@@ -20,6 +22,19 @@ pub(crate) struct Library {
     options: Arc<ConfigOptions>,
 }
 
+/// What other dialects call a function, and how it is written here.
+const ELSEWHERE: &[(&[&str], &str)] = &[
+    (&["count_if", "countif"], "count(*) FILTER (WHERE …)"),
+    (&["if", "iif", "iff"], "CASE WHEN … THEN … ELSE … END"),
+    (&["quantile", "percentile", "percentile_disc", "p50", "p90", "p95", "p99"], "percentile_cont(x, 0.99)"),
+    (&["approx_quantile", "approx_percentile"], "approx_percentile_cont(x, 0.99)"),
+    (&["approx_count_distinct", "uniq"], "approx_distinct(x)"),
+    (&["arg_max", "argmax", "max_by", "last"], "last_value(x ORDER BY y)"),
+    (&["arg_min", "argmin", "min_by", "first"], "first_value(x ORDER BY y)"),
+    (&["tumble", "hop", "time_bucket"], "FROM TUMBLE(web, INTERVAL '1' MINUTE) GROUP BY window_start, or date_bin"),
+    (&["json_extract", "json_extract_string", "json_value"], "a.b for a key, and a[1] for an element"),
+];
+
 static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     let mut options = ConfigOptions::default();
     options.sql_parser.collect_spans = true;
@@ -27,7 +42,10 @@ static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     options.sql_parser.enable_subquery_sort_elimination = false;
     let mut scalar = datafusion_functions::all_default_functions();
     scalar.extend(datafusion_functions_nested::all_default_nested_functions());
-    scalar.push(Arc::new(RegexpExtract::new().into()));
+    // It would give DataFusion's version.
+    scalar.retain(|function| function.name() != "version");
+    scalar
+        .extend([RegexpExtract::new().into(), Elements::function(), Member::function(), Tag::function()].map(Arc::new));
     let aggregate = datafusion_functions_aggregate::all_default_aggregate_functions();
     let window = datafusion_functions_window::all_default_window_functions();
     Library {
@@ -36,6 +54,8 @@ static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
         window: by_name(window, |function| (function.name(), function.aliases())),
         planners: vec![
             Arc::new(TrueDivision),
+            Arc::new(FloatComparison),
+            Arc::new(JsonAccess),
             Arc::new(datafusion_functions::core::planner::CoreFunctionPlanner::default()),
             Arc::new(datafusion_functions_nested::planner::NestedFunctionPlanner),
             Arc::new(datafusion_functions_nested::planner::FieldAccessPlanner),
@@ -70,6 +90,16 @@ impl Library {
         self.aggregate.contains_key(name)
     }
 
+    /// Whether a function can be called only with `OVER`.
+    pub(crate) fn needs_over(&self, name: &str) -> bool {
+        self.window.contains_key(name) && !self.is_aggregate(name)
+    }
+
+    /// Whether a function gives another value at each call.
+    pub(crate) fn is_volatile(&self, name: &str) -> bool {
+        self.scalar.get(name).is_some_and(|function| function.signature().volatility == Volatility::Volatile)
+    }
+
     /// Refuses a name that is no function's, with the nearest that is.
     pub(crate) fn check_name(&self, name: &str) -> Result<(), SqlError> {
         let names = || {
@@ -79,6 +109,7 @@ impl Library {
                 .chain(self.window.keys())
                 .map(String::as_str)
                 .chain(["unnest"])
+                .filter(|known| !known.starts_with(char::is_control))
         };
         if name == "grouping" {
             return Err(SqlError::unsupported("GROUPING"));
@@ -87,6 +118,9 @@ impl Library {
             return Ok(());
         }
         let error = SqlError::new(format!("there is no function {name}"));
+        if let Some((_, ours)) = ELSEWHERE.iter().find(|(theirs, _)| theirs.contains(&name)) {
+            return Err(error.help(format!("write {ours}")));
+        }
         Err(match crate::nearest_name(name, names()) {
             Some(nearest) => error.help(format!("did you mean {nearest}?")),
             None => error,

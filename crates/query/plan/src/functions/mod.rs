@@ -3,10 +3,14 @@
 mod accumulator;
 mod amplifiers;
 mod checked;
+mod json;
 mod library;
 mod regexp_extract;
 mod syntax;
+mod tag;
 
 pub(crate) use accumulator::Accumulated;
 pub(crate) use checked::make_checked;
+pub(crate) use json::{ELEMENTS, MEMBER, may_hold_json};
 pub(crate) use library::Library;
+pub(crate) use tag::TAG;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion_common::DFSchema;
+use datafusion_expr::utils::grouping_set_to_exprlist;
 use datafusion_expr::{Aggregate, Expr};
 use headwater_engine::{Call, Cut, Expression, Grouping, Scope, Stage, Step};
 
@@ -13,11 +14,15 @@ use super::halves::Rows;
 use super::layout::{Depends, Layout, Physical, Slot, placed_column};
 use super::order::Provenance;
 use super::{Above, Lowering, Result};
+use crate::bind::AGGREGATES;
 
 impl Lowering<'_> {
     pub(super) fn aggregate(&mut self, aggregate: &Aggregate) -> Result<()> {
         self.lower(&aggregate.input, Above::REORDERS)?;
-        let (schema, keys, calls) = (aggregate.input.schema(), &aggregate.group_expr, &aggregate.aggr_expr);
+        let (schema, calls) = (aggregate.input.schema(), &aggregate.aggr_expr);
+        // Equal keys have one column between them.
+        let mut keys: Vec<Expr> = grouping_set_to_exprlist(&aggregate.group_expr)?.into_iter().cloned().collect();
+        let marker = keys.pop_if(|key| key.as_literal().and_then(|text| text.try_as_str()?) == Some(AGGREGATES));
         let depends: Vec<Depends> = keys.iter().map(|key| self.layout.depends(key, schema)).collect();
         let bounds: Vec<_> = keys.iter().map(|key| self.layout.bound(key, schema)).collect();
         let by_window = bounds.iter().any(Option::is_some);
@@ -30,8 +35,7 @@ impl Lowering<'_> {
 
         // Under a bracket window, an aggregate without keys of its own has a row for every window, empty ones too.
         let scope = self.halves.scope(by_window);
-        let every_window =
-            self.halves.bracketed && !calls.is_empty() && depends.iter().all(|on| *on == Depends::OnWindow);
+        let every_window = marker.is_some() && depends.iter().all(|on| *on == Depends::OnWindow);
         let in_panes = matches!(self.halves.rows, Rows::InPanes(_));
         let from_window = |place: usize| (in_panes || every_window) && depends[place] == Depends::OnWindow;
         let own_keys = (0..keys.len()).filter(|&place| !from_window(place));
@@ -67,6 +71,9 @@ impl Lowering<'_> {
         let bound = |column: usize| bounds.get(column).copied().flatten().filter(|_| scope == Scope::Window);
         self.layout.slots =
             (0..keys.len() + call_count).map(|column| Slot { column: Some(column), bound: bound(column) }).collect();
+        if marker.is_some() {
+            self.layout.slots.insert(keys.len(), Slot { column: None, bound: None });
+        }
         Ok(())
     }
 

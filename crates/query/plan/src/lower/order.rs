@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion_common::tree_node::{Transformed, TreeNode};
-use datafusion_common::{DFSchema, ScalarValue};
+use datafusion_common::{Column, DFSchema, ScalarValue};
 use datafusion_expr::expr::WindowFunction;
 use datafusion_expr::{BinaryExpr, Expr, Limit, Operator, Sort, SortExpr, Window};
 use headwater_aggregate::KeyField;
@@ -145,30 +145,28 @@ fn ranking(expr: &Expr) -> Result<(WindowFunction, Rank)> {
         "row_number" => Rank::RowNumber,
         "rank" => Rank::WithGaps,
         "dense_rank" => Rank::Dense,
-        other => {
-            return Err(SqlError::unsupported(format!("{other}(…) OVER"))
-                .help("OVER works with row_number, rank and dense_rank"));
-        }
+        other => return Err(SqlError::unsupported(format!("{other}(…) OVER"))),
     };
     Ok((*call, function))
 }
 
+/// The column that an expression repeats, perhaps as a signed integer.
+pub(super) fn counted_column(expr: &Expr) -> Option<&Column> {
+    match expr {
+        Expr::Alias(alias) => counted_column(&alias.expr),
+        Expr::Cast(cast) if *cast.field.data_type() == DataType::Int64 => counted_column(&cast.expr),
+        other => other.try_as_col(),
+    }
+}
+
 /// The column and number of a condition such as `rank <= 3`, `rank < 4` or `rank = 3`.
 pub(super) fn at_most(condition: &Expr, schema: &DFSchema) -> Option<(usize, usize)> {
-    fn widened(expr: &Expr) -> &Expr {
-        match expr {
-            Expr::Cast(cast) if matches!(cast.field.data_type(), DataType::Decimal128(20.., 0) | DataType::UInt64) => {
-                &cast.expr
-            }
-            other => other,
-        }
-    }
     let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq | Operator::LtEq | Operator::Lt, right }) = condition
     else {
         return None;
     };
-    let &ScalarValue::Int64(Some(most)) = widened(right).as_literal()? else { return None };
-    Some((schema.maybe_index_of_column(widened(left).try_as_col()?)?, most.try_into().ok()?))
+    let &ScalarValue::Int64(Some(most)) = right.as_literal()? else { return None };
+    Some((schema.maybe_index_of_column(counted_column(left)?)?, most.try_into().ok()?))
 }
 
 /// Each column as an expression of a sliding window's output, and the conditions that its rows have passed.

@@ -6,16 +6,25 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion_common::{DFSchema, DataFusionError, NullHandling, ScalarValue};
-use datafusion_expr::utils::{conjunction, split_conjunction};
+use datafusion_expr::utils::split_conjunction;
 use datafusion_expr::{Expr, Filter, LogicalPlan, Projection, TableScan, Unnest};
 use headwater_engine::{Expression, Step};
 
 use super::halves::Rows;
 use super::layout::{Bound, Depends, Layout, Physical, Slot, placed_column};
-use super::order::at_most;
+use super::order::{at_most, counted_column};
 use super::{Above, Lowering, Result};
 use crate::SqlError;
 use crate::bind::{StreamSource, WindowNode};
+
+/// A balanced tree, so that many conditions do not make a deep one.
+fn all_of(mut conditions: Vec<Expr>) -> Option<Expr> {
+    if conditions.len() < 2 {
+        return conditions.pop();
+    }
+    let later = conditions.split_off(conditions.len().div_ceil(2));
+    Some(all_of(conditions)?.and(all_of(later)?))
+}
 
 impl Lowering<'_> {
     pub(super) fn scan(&mut self, scan: &TableScan) -> Result<()> {
@@ -82,8 +91,7 @@ impl Lowering<'_> {
 
     pub(super) fn projection(&mut self, projection: &Projection, above: Above) -> Result<()> {
         let schema = projection.input.schema();
-        let below =
-            |column: usize| schema.maybe_index_of_column(projection.expr[column].clone().unalias().try_as_col()?);
+        let below = |column: usize| schema.maybe_index_of_column(counted_column(&projection.expr[column])?);
         let at_most = above.at_most.and_then(|(column, most)| Some((below(column)?, most)));
         self.lower(&projection.input, Above { at_most, ..above })?;
         let computes_from_window = |expr: &Expr| {
@@ -146,7 +154,7 @@ impl Lowering<'_> {
     }
 
     fn keep_where(&mut self, conditions: Vec<Expr>, schema: &DFSchema) -> Result<()> {
-        let Some(condition) = conjunction(conditions) else { return Ok(()) };
+        let Some(condition) = all_of(conditions) else { return Ok(()) };
         let placed = self
             .layout
             .place(&datafusion_expr::ExprSchemable::cast_to(condition, &DataType::Boolean, schema)?, schema)?;

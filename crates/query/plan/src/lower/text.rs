@@ -4,6 +4,8 @@ use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{Column, ScalarValue};
 use datafusion_expr::Expr;
 
+use crate::functions::{ELEMENTS, MEMBER, TAG};
+
 const LONGEST_TEXT: usize = 200;
 
 /// Casts are left out, since most were not written.
@@ -14,6 +16,19 @@ pub(super) fn text_of(expr: &Expr, name: &dyn Fn(&Column) -> String) -> String {
             Expr::Column(column) => words(name(&column)),
             Expr::Cast(cast) => Transformed::yes(*cast.expr),
             Expr::Literal(value, _) => words(literal(&value)),
+            Expr::ScalarFunction(mut call) if [TAG, ELEMENTS].contains(&call.name()) => {
+                Transformed::yes(call.args.swap_remove(0))
+            }
+            Expr::ScalarFunction(call) if call.name() == MEMBER => {
+                words(format!("{}.{}", call.args[0], call.args[1].to_string().trim_matches('\'')))
+            }
+            // DataFusion writes brackets only between one binary operator and another.
+            Expr::Not(_) | Expr::Negative(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => {
+                part.map_children(|operand| {
+                    let is_compound = matches!(operand, Expr::BinaryExpr(_));
+                    Ok(if is_compound { words(format!("({operand})")) } else { Transformed::no(operand) })
+                })?
+            }
             other => Transformed::no(other),
         })
     });

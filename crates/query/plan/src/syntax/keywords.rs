@@ -49,9 +49,15 @@ pub(super) fn free_names(tokens: &mut [TokenWithSpan]) {
         let Token::Word(word) = &tokens[index].token else { continue };
         let before = &tokens[index - 1].token;
         let after = tokens.get(index + 1).map_or(&Token::EOF, |token| &token.token);
+        // A `*` where an operand is due is the wildcard, which takes none.
+        let is_wildcard = *before == Token::Mul
+            && tokens[..index - 1]
+                .last()
+                .is_some_and(|last| last.token == Token::Period || expects_operand(&last.token));
         let is_name = *before == Token::Period
             || *after == Token::Period
             || expects_operand(before)
+                && !is_wildcard
                 && (NAMES_WHEN_AN_OPERAND_IS_DUE.contains(&word.keyword) && !begins_clause(after)
                     || NAMES_WHEN_ALONE.contains(&word.keyword) && !begins_argument(after));
         if let (true, Token::Word(word)) = (is_name, &mut tokens[index].token) {

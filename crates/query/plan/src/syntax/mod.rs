@@ -1,11 +1,13 @@
 //! From text to statements. sqlparser reads standard SQL; what Headwater adds is handled in the tokens.
 
 mod declaration;
+mod depth;
 mod keywords;
 mod statement;
 mod tokens;
 mod window;
 
+pub(crate) use depth::{DEEPEST_EXPRESSION, limit_depth, too_deep};
 pub use statement::{Purpose, Query, Statement, parse_script};
 pub use tokens::Sql;
 pub(crate) use tokens::parse_query;

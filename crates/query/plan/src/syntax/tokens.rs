@@ -4,7 +4,7 @@ use datafusion_sql::sqlparser::parser::{Parser, ParserError};
 use datafusion_sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use serde::{Deserialize, Serialize};
 
-use super::{WindowCalls, keywords};
+use super::{WindowCalls, keywords, limit_depth};
 use crate::SqlError;
 
 /// The longest script, in bytes.
@@ -91,14 +91,21 @@ pub(crate) fn parse_query(sql: &Sql) -> Result<(ast::Query, WindowCalls), SqlErr
     check_size(&tokens)?;
     keywords::free_names(&mut tokens);
     let mut windows = WindowCalls::default();
-    let query = parse_all(windows.lift(&tokens)?, |parser| Ok(*parser.parse_query()?))?;
+    let mut query = parse_all(windows.lift(&tokens)?, |parser| Ok(*parser.parse_query()?))?;
+    limit_depth(&mut query)?;
     Ok((query, windows))
+}
+
+fn begins_negative_item(tokens: &[TokenWithSpan], minus: usize) -> bool {
+    let around = &tokens[minus.saturating_sub(1)..];
+    matches!(around, [before, _, after, ..] if before.token == Token::Comma && matches!(after.token, Token::Number(..)))
 }
 
 fn check_size(tokens: &[TokenWithSpan]) -> Result<(), SqlError> {
     let (mut depth, mut operators) = (0usize, 0);
-    for token in tokens {
+    for (place, token) in tokens.iter().enumerate() {
         match token.token {
+            Token::Minus if begins_negative_item(tokens, place) => {}
             Token::LParen | Token::LBracket => depth += 1,
             Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
             Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) => {}
@@ -109,7 +116,7 @@ fn check_size(tokens: &[TokenWithSpan]) -> Result<(), SqlError> {
         }
         if operators > MOST_OPERATORS {
             let error = SqlError::new(format!("the query has more than {MOST_OPERATORS} words and operators"));
-            return Err(error.help("a list of values in IN (…) may be of any length"));
+            return Err(error.help("a list of values in IN (…) does not count"));
         }
     }
     Ok(())

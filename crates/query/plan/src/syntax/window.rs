@@ -6,6 +6,7 @@ use datafusion_sql::sqlparser::tokenizer::{Span, Token, TokenWithSpan, Word};
 use headwater_engine::Window;
 use headwater_model::parse_duration;
 
+use super::limit_depth;
 use super::tokens::{is_word, parse_all};
 use crate::SqlError;
 
@@ -47,7 +48,14 @@ impl WindowCalls {
             let (call, after) = if opens_bracket_window(rest) {
                 let (inside, after) = enclosed(rest)?;
                 let span = token.span.union(&rest[inside.len() + 1].span);
-                let relation = lifted.split_off(relation_start(&lifted, span)?);
+                let start = relation_start(&lifted, span)?;
+                if matches!(inside, [range, size] if is_word(&range.token, "RANGE") && is_word(&size.token, "UNBOUNDED"))
+                {
+                    // Every row so far is what the stream means by itself.
+                    rest = after;
+                    continue;
+                }
+                let relation = lifted.split_off(start);
                 let window = bracket_window(inside).map_err(|error| error.at(span))?;
                 (WindowCall { relation: table_factor(relation)?, window, bracketed: true, time: None, span }, after)
             } else if in_from && is_call(rest, &["TABLE"]) && is_call(&rest[2..], WINDOW_FUNCTIONS) {
@@ -137,7 +145,7 @@ fn bracket_window(inside: &Tokens) -> Result<Window, SqlError> {
     let slide = inside.iter().position(|token| is_word(&token.token, "SLIDE"));
     let unbounded = inside.get(1).is_some_and(|token| is_word(&token.token, "UNBOUNDED"));
     match (kind.as_str(), slide) {
-        ("RANGE", _) if unbounded => Err(SqlError::unsupported("a RANGE UNBOUNDED window").help(USAGE)),
+        ("RANGE", Some(_)) if unbounded => Err(SqlError::unsupported("RANGE UNBOUNDED with SLIDE").help(USAGE)),
         ("RANGE", Some(slide)) => Ok(Window::sliding(duration(&inside[1..slide])?, duration(&inside[slide + 1..])?)),
         ("RANGE", None) => Err(SqlError::unsupported("a RANGE window without SLIDE").help(USAGE)),
         ("SLIDE", _) => Err(SqlError::new("a window needs a RANGE before its SLIDE").help(USAGE)),
@@ -189,7 +197,9 @@ fn relation_start(tokens: &Tokens, window: Span) -> Result<usize, SqlError> {
 }
 
 fn table_factor(tokens: Vec<TokenWithSpan>) -> Result<TableFactor, SqlError> {
-    parse_all(tokens, |parser| Ok(parser.parse_table_factor()?))
+    let mut factor = parse_all(tokens, |parser| Ok(parser.parse_table_factor()?))?;
+    limit_depth(&mut factor)?;
+    Ok(factor)
 }
 
 fn depth_change(token: &Token) -> isize {
