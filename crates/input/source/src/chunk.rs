@@ -46,6 +46,8 @@ pub enum Loss {
     LongRecord,
     /// The rest of the input could not be read, for this reason.
     Unreadable(String),
+    /// Followed input was gone before it could be read, in this way.
+    Gap(String),
 }
 
 /// A run of whole records, perhaps none, in a reader's [`ChunkBuffer`].

@@ -7,17 +7,18 @@ use std::time::{Duration, Instant};
 use headwater_model::{OverBudget, Size};
 
 use crate::chunk::{Filled, leading_nuls};
+use crate::input::Extent;
 use crate::pipe::Pipe;
 use crate::unpack::Unpacked;
 use crate::{ChunkBuffer, Framing, Glimpse, Limits, Loss};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-const FILE_HEAD: usize = 64 << 10;
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+pub(crate) const FILE_HEAD: usize = 64 << 10;
 /// The head of a file with long lines, and of a pipe, whose types cannot be widened by reading it again.
-const LARGEST_HEAD: usize = 1 << 20;
+pub(crate) const LARGEST_HEAD: usize = 1 << 20;
 /// How long a pipe's head waits for more after its second line, and after its first, which may be a header.
 const SAMPLE_WAIT: Duration = Duration::from_millis(200);
-const SECOND_LINE_WAIT: Duration = Duration::from_secs(1);
+pub(crate) const SECOND_LINE_WAIT: Duration = Duration::from_secs(1);
 /// How often a wait for a pipe looks whether the scan was stopped.
 const TICK: Duration = Duration::from_millis(20);
 
@@ -42,11 +43,20 @@ impl Feed {
         Self::with_head(Supply::File(unpacked), |length, lines| length < FILE_HEAD || lines < 2)
     }
 
-    pub(crate) fn from_pipe(pipe: Pipe) -> (Self, Glimpse) {
-        let mut first_line = None;
-        Self::with_head(Supply::Pipe(pipe), |_, lines| {
-            let patience = if lines < 2 { SECOND_LINE_WAIT } else { SAMPLE_WAIT };
-            lines == 0 || first_line.get_or_insert_with(Instant::now).elapsed() < patience
+    /// A plain file from the middle on.
+    pub(crate) fn from_extent(extent: Extent) -> Self {
+        let offset = extent.start;
+        let text = Unpacked { text: Box::new(extent), verbatim: true, is_compressed: false, memory: 0 };
+        Self { supply: Supply::File(text), ahead: Vec::new(), used: 0, offset }
+    }
+
+    /// It waits up to `silence` for the first line.
+    pub(crate) fn from_pipe(pipe: Pipe, silence: Duration) -> (Self, Glimpse) {
+        let (start, mut first_line) = (Instant::now(), None);
+        Self::with_head(Supply::Pipe(pipe), |_, lines| match lines {
+            0 => start.elapsed() < silence,
+            1 => first_line.get_or_insert_with(Instant::now).elapsed() < SECOND_LINE_WAIT,
+            _ => first_line.get_or_insert_with(Instant::now).elapsed() < SAMPLE_WAIT,
         })
     }
 
@@ -163,7 +173,12 @@ impl Feed {
         }
     }
 
-    fn is_drained(&self) -> bool {
+    /// Why it ended early, if it did.
+    pub(crate) fn failure(&self) -> Option<&str> {
+        if let Supply::Ended(reason) = &self.supply { reason.as_deref() } else { None }
+    }
+
+    pub(crate) fn is_drained(&self) -> bool {
         self.used == self.ahead.len() && matches!(self.supply, Supply::Ended(_))
     }
 
@@ -179,7 +194,7 @@ impl Feed {
     }
 
     /// Reads some bytes. None come at the end, or if a pipe gives none within `patience`.
-    fn read(&mut self, buffer: &mut [u8], patience: Duration) -> usize {
+    pub(crate) fn read(&mut self, buffer: &mut [u8], patience: Duration) -> usize {
         let mut read = 0;
         if self.used == self.ahead.len() {
             (self.ahead, self.used) = (Vec::new(), 0);

@@ -2,10 +2,11 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::feed::Feed;
 use crate::pipe::Pipe;
@@ -15,12 +16,15 @@ use crate::unpack::unpack;
 const PROBES: u64 = 4;
 const PROBE_SIZE: u64 = 16 << 10;
 
-/// A file whose identity and length are pinned, or a pipe. It holds at most one handle.
+/// A file whose identity and length are pinned, or a pipe. It holds at most one handle, which its clones share.
+#[derive(Clone)]
 pub struct Input {
     name: String,
+    part: Range<u64>,
     kind: Kind,
 }
 
+#[derive(Clone)]
 enum Kind {
     File {
         path: PathBuf,
@@ -31,12 +35,14 @@ enum Kind {
     /// Standard input if it has no path.
     Pipe {
         path: Option<PathBuf>,
-        state: Mutex<PipeState>,
+        state: Arc<Mutex<PipeState>>,
     },
     Unreachable(String),
 }
 
+#[derive(Default)]
 enum PipeState {
+    #[default]
     Untouched,
     Glimpsed(Box<Opened>),
     Taken,
@@ -55,12 +61,32 @@ pub struct Glimpse {
     pub modified: Option<SystemTime>,
 }
 
+/// An open file that can be looked into at any place, if it is plain.
+pub struct Sampler {
+    pub glimpse: Glimpse,
+    plain: Option<Extent>,
+}
+
+impl Sampler {
+    /// Where the text lies in the file, if its bytes need no unpacking.
+    pub fn plain(&self) -> Option<Range<u64>> {
+        self.plain.as_ref().map(|extent| extent.start..extent.end)
+    }
+
+    /// The whole lines within `size` bytes of `offset`, and where they start.
+    pub fn lines_at(&self, offset: u64, size: usize) -> Option<(u64, Vec<u8>)> {
+        let plain = self.plain.as_ref()?;
+        lines_between(&plain.file, offset, plain.end.min(offset + size as u64))
+    }
+}
+
 /// An input that is ready to be read from its start.
 pub(crate) struct Opened {
     pub glimpse: Glimpse,
     pub feed: Feed,
     /// The file from its head on, if its bytes need no unpacking.
     pub plain: Option<Extent>,
+    pub is_compressed: bool,
 }
 
 /// A range of an open file. Reading it moves no shared cursor.
@@ -89,7 +115,7 @@ pub(crate) fn shrunk() -> io::Error {
 
 impl Input {
     pub(crate) fn stdin() -> Self {
-        Self { name: "stdin".into(), kind: Kind::Pipe { path: None, state: Mutex::new(PipeState::Untouched) } }
+        Self { name: "stdin".into(), part: 0..0, kind: Kind::Pipe { path: None, state: Arc::default() } }
     }
 
     pub(crate) fn at(path: PathBuf, metadata: &Metadata) -> Self {
@@ -97,13 +123,13 @@ impl Input {
         let kind = if metadata.is_file() {
             Kind::File { path, identity: (metadata.dev(), metadata.ino()), length: metadata.len(), held: None }
         } else {
-            Kind::Pipe { path: Some(path), state: Mutex::new(PipeState::Untouched) }
+            Kind::Pipe { path: Some(path), state: Arc::default() }
         };
-        Self { name, kind }
+        Self { name, part: 0..if metadata.is_file() { metadata.len() } else { 0 }, kind }
     }
 
     pub(crate) fn unreachable(path: &Path, error: &io::Error) -> Self {
-        Self { name: path.to_string_lossy().into_owned(), kind: Kind::Unreachable(error.to_string()) }
+        Self { name: path.to_string_lossy().into_owned(), part: 0..0, kind: Kind::Unreachable(error.to_string()) }
     }
 
     /// A failure here comes again, and is reported, when the file is read.
@@ -123,14 +149,38 @@ impl Input {
         matches!(self.kind, Kind::Pipe { .. })
     }
 
-    /// Whether it is known to hold no bytes.
+    /// Whether it is known to hold no bytes to read.
     pub fn is_empty(&self) -> bool {
-        matches!(self.kind, Kind::File { length: 0, .. })
+        matches!(self.kind, Kind::File { .. }) && self.part.is_empty()
     }
 
-    /// Looks at the input without using it up. On a pipe this waits for the first line, and briefly for more.
-    pub fn glimpse(&self) -> io::Result<Glimpse> {
-        let opened = self.open()?;
+    /// The bytes of a file that are to be read: at first, all that it had when it was found.
+    pub fn part(&self) -> Range<u64> {
+        self.part.clone()
+    }
+
+    /// The same file, to be read between two records' starts. A packed file is read whole or not at all.
+    pub fn with_part(&self, part: Range<u64>) -> Self {
+        Self { part, ..self.clone() }
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Kind::File { path, .. } = &self.kind { Some(path) } else { None }
+    }
+
+    /// A file's device and inode.
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        if let Kind::File { identity, .. } = self.kind { Some(identity) } else { None }
+    }
+
+    /// Opens a file to look into it. A pipe would be used up.
+    pub fn sampler(&self) -> io::Result<Sampler> {
+        self.open().map(|Opened { glimpse, plain, .. }| Sampler { glimpse, plain })
+    }
+
+    /// Looks at the input without using it up. A pipe is given up to `silence` for its first line.
+    pub fn glimpse(&self, silence: Duration) -> io::Result<Glimpse> {
+        let opened = self.open_within(silence)?;
         let Kind::Pipe { state, .. } = &self.kind else { return Ok(opened.glimpse) };
         let glimpse = opened.glimpse.clone();
         *state.lock().unwrap_or_else(PoisonError::into_inner) = PipeState::Glimpsed(Box::new(opened));
@@ -138,10 +188,23 @@ impl Input {
     }
 
     pub(crate) fn open(&self) -> io::Result<Opened> {
+        self.open_within(Duration::MAX)
+    }
+
+    fn open_within(&self, silence: Duration) -> io::Result<Opened> {
         match &self.kind {
             Kind::File { path, identity, length, held } => {
                 let file = held.clone().map_or_else(|| open_same(path, *identity), Ok)?;
-                open_file(Extent { file, start: 0, end: *length })
+                let mut opened = open_file(Extent { file: file.clone(), start: 0, end: *length })?;
+                if let Some(plain) = opened.plain.as_mut().filter(|_| self.part != (0..*length)) {
+                    plain.start = self.part.start.clamp(plain.start, plain.end);
+                    plain.end = self.part.end.clamp(plain.start, plain.end);
+                    opened.feed = match self.part.start {
+                        0 => Feed::from_file(unpack(Extent { file, start: 0, end: plain.end })?).0,
+                        _ => Feed::from_extent(plain.clone()),
+                    };
+                }
+                Ok(opened)
             }
             Kind::Pipe { path, state } => {
                 let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
@@ -149,8 +212,8 @@ impl Input {
                     PipeState::Glimpsed(opened) => Ok(*opened),
                     PipeState::Taken => Err(io::Error::other("a pipe can be read only once")),
                     PipeState::Untouched => {
-                        let (feed, glimpse) = Feed::from_pipe(Pipe::start(path.clone())?);
-                        Ok(Opened { glimpse, feed, plain: None })
+                        let (feed, glimpse) = Feed::from_pipe(Pipe::start(path.clone())?, silence);
+                        Ok(Opened { glimpse, feed, plain: None, is_compressed: false })
                     }
                 }
             }
@@ -168,28 +231,29 @@ fn open_same(path: &Path, identity: (u64, u64)) -> io::Result<Arc<File>> {
     Ok(Arc::new(file))
 }
 
-fn open_file(extent: Extent) -> io::Result<Opened> {
+pub(crate) fn open_file(extent: Extent) -> io::Result<Opened> {
     let unpacked = unpack(extent.clone())?;
-    let verbatim = unpacked.verbatim;
+    let (verbatim, is_compressed) = (unpacked.verbatim, unpacked.is_compressed);
     let (feed, mut glimpse) = Feed::from_file(unpacked);
     glimpse.modified = extent.file.metadata()?.modified().ok();
     let plain = verbatim.then(|| Extent { start: feed.offset(), ..extent });
     if let Some(plain) = &plain {
         glimpse.probes = probes(&plain.file, plain.start + glimpse.head.len() as u64, plain.end);
     }
-    Ok(Opened { glimpse, feed, plain })
+    Ok(Opened { glimpse, feed, plain, is_compressed })
 }
 
 fn probes(file: &File, start: u64, end: u64) -> Vec<Vec<u8>> {
     let stride = (end.saturating_sub(start) / PROBES).max(PROBE_SIZE);
     let ends = (0..PROBES).rev().filter_map(|step| end.checked_sub(step * stride).filter(|&to| to > start));
-    ends.filter_map(|to| {
-        let from = to.saturating_sub(PROBE_SIZE).max(start);
-        let mut bytes = vec![0; (to - from) as usize];
-        file.read_exact_at(&mut bytes, from).ok()?;
-        bytes.truncate(memchr::memrchr(b'\n', &bytes)? + 1);
-        bytes.drain(..=memchr::memchr(b'\n', &bytes)?);
-        Some(bytes)
-    })
-    .collect()
+    ends.filter_map(|to| Some(lines_between(file, to.saturating_sub(PROBE_SIZE).max(start), to)?.1)).collect()
+}
+
+/// The lines that lie wholly after `from` and before `to`, and where they start.
+fn lines_between(file: &File, from: u64, to: u64) -> Option<(u64, Vec<u8>)> {
+    let mut bytes = vec![0; to.checked_sub(from)? as usize];
+    file.read_exact_at(&mut bytes, from).ok()?;
+    bytes.truncate(memchr::memrchr(b'\n', &bytes)? + 1);
+    let skipped = bytes.drain(..=memchr::memchr(b'\n', &bytes)?).len();
+    Some((from + skipped as u64, bytes))
 }

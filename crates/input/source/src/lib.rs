@@ -1,20 +1,26 @@
 //! Finds input and reads it as chunks of whole records.
 //!
 //! [`find`] turns a path, a glob or standard input into [`Input`]s whose lengths are pinned. [`Input::glimpse`]
-//! shows enough of one to tell its format. [`Chunks`] deals all of them out to any number of threads.
+//! shows enough of one to tell its format. [`Chunks`] deals all of them out to any number of threads. A
+//! [`Follower`] reads them as they grow and are rotated.
 //!
 //! Internal to Headwater: this API may change in any release.
 
 mod chunk;
 mod chunks;
+mod family;
 mod feed;
 mod find;
+mod follow;
 mod input;
 mod pipe;
+mod rotation;
 mod span;
 mod unpack;
 
 pub use chunk::{Chunk, ChunkBuffer, Framing, Limits, Loss};
 pub use chunks::{ChunkReader, Chunks};
+pub use family::{Member, families};
 pub use find::{FindError, find};
-pub use input::{Glimpse, Input};
+pub use follow::{Follower, Lost, Outset, Pending, Position, Records, Step, UnknownVersion};
+pub use input::{Glimpse, Input, Sampler};

@@ -31,6 +31,7 @@ pub(crate) struct Unpacked {
     pub text: Bytes,
     /// The text is the input's own bytes.
     pub verbatim: bool,
+    pub is_compressed: bool,
     /// What the decoders hold.
     pub memory: usize,
 }
@@ -58,6 +59,7 @@ pub(crate) fn unpack(input: impl Read + Send + 'static) -> io::Result<Unpacked> 
             sniff(Box::new(decoder))?
         };
     }
+    let is_compressed = memory > 0;
     if let Some(what) = refused(&start) {
         return Err(io::Error::other(format!("it is {what}; only text is read, plain or in gzip or zstd")));
     }
@@ -71,7 +73,7 @@ pub(crate) fn unpack(input: impl Read + Send + 'static) -> io::Result<Unpacked> 
     if ends_lines_with_returns {
         text = Box::new(Returns(text));
     }
-    Ok(Unpacked { text, verbatim: memory == 0 && !ends_lines_with_returns, memory })
+    Ok(Unpacked { text, verbatim: memory == 0 && !ends_lines_with_returns, is_compressed, memory })
 }
 
 /// The first bytes, and a reader that still gives them. It waits for no more than a magic number or a line.

@@ -42,6 +42,11 @@ impl Ledger {
         Self { inputs, book: Mutex::new(book), entered: Condvar::new() }
     }
 
+    /// Whether an input is read from the middle, so that its lines have no known numbers.
+    pub(crate) fn starts_midway(&self, input: usize) -> bool {
+        self.inputs[input].part().start > 0
+    }
+
     /// `preamble_lines` come before the input's first chunk.
     pub(crate) fn enter(&self, input: usize, index: u64, preamble_lines: u64, findings: Findings) {
         let book = &mut *self.lock();

@@ -1,16 +1,22 @@
 //! Joins a source to its scanners: a declared stream in, Arrow batches out.
 //!
 //! [`Stream::open`] finds the input and samples it. Each query then takes a [`Scan`], and each of the query's
-//! threads a [`Reader`].
+//! threads a [`Reader`]. A query that follows the stream takes a [`Tail`] instead.
 //!
 //! Internal to Headwater: this API may change in any release.
 
 mod error;
+mod example;
+mod heartbeat;
 mod ledger;
+mod reach;
 mod scan;
+mod seek;
 mod stream;
+mod tail;
 
 pub use error::OpenError;
-pub use headwater_source::Limits;
+pub use headwater_source::{Limits, Position};
 pub use scan::{Piece, Reader, Scan};
 pub use stream::Stream;
+pub use tail::{Progress, Start, State, Tail};

@@ -1,11 +1,13 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use headwater_model::{Budget, Example, OverBudget, Problem, Reservation, Size, Tally};
 use headwater_scan::{FileProfile, Findings, Profile, Scanner, Selection};
-use headwater_source::{Chunk, ChunkBuffer, ChunkReader, Chunks, Framing, Input, Limits, Loss};
+use headwater_source::{Chunk, ChunkBuffer, ChunkReader, Chunks, Framing, Glimpse, Input, Limits, Loss};
 
+use crate::example::place_by_offset;
 use crate::ledger::Ledger;
 use crate::stream::sample;
 
@@ -42,23 +44,33 @@ pub struct Piece {
 }
 
 /// A file's profile, as the source sees it.
-struct File(Arc<FileProfile>);
+pub(crate) struct File {
+    pub profile: Arc<FileProfile>,
+    /// Some row that was followed has had a time of its own.
+    pub has_shown_times: AtomicBool,
+}
+
+impl File {
+    pub(crate) fn new(profile: &Profile, name: &str, glimpse: &Glimpse) -> Self {
+        Self { profile: Arc::new(profile.file(sample(name, glimpse))), has_shown_times: false.into() }
+    }
+}
 
 impl Framing for File {
     fn is_lines(&self) -> bool {
-        self.0.layout().is_lines()
+        self.profile.layout().is_lines()
     }
 
     fn preamble(&self) -> usize {
-        self.0.layout().preamble()
+        self.profile.layout().preamble()
     }
 
     fn whole(&self, bytes: &[u8]) -> usize {
-        self.0.layout().whole(bytes)
+        self.profile.layout().whole(bytes)
     }
 
     fn recovers_at_next_line(&self) -> bool {
-        self.0.layout().recovers_at_next_line()
+        self.profile.layout().recovers_at_next_line()
     }
 }
 
@@ -73,7 +85,7 @@ impl Scan {
     ) -> Self {
         let ledger = Arc::new(Ledger::new(inputs.clone()));
         let chunks = Chunks::new(inputs.clone(), ordered, limits, budget, move |input, glimpse| {
-            Arc::new(File(Arc::new(profile.file(sample(&inputs[input], glimpse)))))
+            Arc::new(File::new(&profile, inputs[input].name(), glimpse))
         });
         Self { chunks, ledger, selection: Arc::new(selection), limits, budget: budget.clone() }
     }
@@ -113,15 +125,19 @@ impl Reader {
         }
         let Some(chunk) = self.source.read(&mut self.buffer)? else { return Ok(None) };
         let (rows, mut findings) = match chunk.framing.as_ref().filter(|_| !chunk.range.is_empty()) {
-            Some(file) => self.scan(&file.0, &chunk)?,
+            Some(file) => self.scan(&file.profile, &chunk)?,
             None => (self.scanner.nothing(), Findings::default()),
         };
         findings.tally.bytes = chunk.range.len() as u64;
         if let Some(loss) = chunk.loss {
             self.note(loss, &mut findings);
         }
+        if self.ledger.starts_midway(chunk.input) {
+            let bytes = self.lent.as_deref().and_then(|lent| lent.get(chunk.range)).unwrap_or_default();
+            findings.tally.problems.values_mut().for_each(|it| place_by_offset(&mut it.first, bytes, chunk.offset));
+        }
         let too_narrow = !findings.tally.wider.is_empty();
-        let preamble_lines = chunk.framing.map_or(0, |file| file.0.layout().preamble_lines());
+        let preamble_lines = chunk.framing.map_or(0, |file| file.profile.layout().preamble_lines());
         self.ledger.enter(chunk.input, chunk.index, preamble_lines as u64, findings);
         Ok(Some(Piece { sequence: chunk.sequence, rows, too_narrow }))
     }
@@ -136,21 +152,22 @@ impl Reader {
     }
 
     fn note(&self, loss: Loss, findings: &mut Findings) {
-        match loss {
-            Loss::LongRecord => {
-                findings.line_ends += 1;
-                findings.tally.records += 1;
-                let detail = format!("a record longer than {}", Size(self.limits.record));
-                findings.tally.note(
-                    Problem::Malformed,
-                    1,
-                    Example { line: findings.line_ends, detail, ..Example::default() },
-                );
-            }
-            Loss::Unreadable(detail) => {
-                findings.tally.note(Problem::Unreadable, 1, Example { detail, ..Example::default() })
-            }
+        let (problem, detail) = problem_of(loss, self.limits);
+        let mut line = 0;
+        if problem == Problem::Malformed {
+            findings.line_ends += 1;
+            findings.tally.records += 1;
+            line = findings.line_ends;
         }
+        findings.tally.note(problem, 1, Example { line, detail, ..Example::default() });
+    }
+}
+
+pub(crate) fn problem_of(loss: Loss, limits: Limits) -> (Problem, String) {
+    match loss {
+        Loss::LongRecord => (Problem::Malformed, format!("a record longer than {}", Size(limits.record))),
+        Loss::Unreadable(detail) => (Problem::Unreadable, detail),
+        Loss::Gap(detail) => (Problem::Gap, detail),
     }
 }
 

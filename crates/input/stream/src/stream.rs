@@ -1,11 +1,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
-use headwater_model::{Budget, ScanRequest, Shape, StreamDeclaration};
+use headwater_model::{Budget, Origin, ScanRequest, Shape, StreamDeclaration, TimeRange};
 use headwater_scan::{Profile, Sample, Settings, Survey};
-use headwater_source::{Glimpse, Input, Limits, find};
+use headwater_source::{Glimpse, Input, Limits, Outset, Position, find};
 
-use crate::{OpenError, Scan};
+use crate::heartbeat::Pace;
+use crate::reach::reach;
+use crate::{OpenError, Scan, Start, Tail};
 
 /// At most this many files are sampled, evenly spread, and this many records in all.
 const SAMPLED_FILES: usize = 32;
@@ -15,13 +18,17 @@ const SAMPLED_RECORDS_OF_A_PIPE: usize = 5000;
 /// A chunk shrinks by its size for each of this many columns, so that a batch's size stays much the same.
 const COLUMNS_TO_A_CHUNK: usize = 16;
 const SMALLEST_CHUNK: usize = 16 << 10;
+/// How long a pipe that is to be followed is given for its first line.
+const SILENCE: Duration = Duration::from_secs(1);
 
-/// A stream's finished input: files found, lengths pinned, samples taken. It keeps a few dozen files open at most.
+/// A stream's input: files found, lengths pinned, samples taken. It keeps a few dozen files open at most.
 pub struct Stream {
-    inputs: Arc<[Input]>,
-    profile: Arc<Profile>,
-    host: String,
-    limits: Limits,
+    pub(crate) origin: Origin,
+    pub(crate) inputs: Arc<[Input]>,
+    pub(crate) profile: Arc<Profile>,
+    pub(crate) host: String,
+    pub(crate) pace: Pace,
+    pub(crate) limits: Limits,
     scanned: AtomicBool,
 }
 
@@ -34,6 +41,16 @@ impl Stream {
 
     /// `host` is the value of `_host`. On a pipe, this waits for the first line.
     pub fn open(declaration: &StreamDeclaration, host: &str) -> Result<Self, OpenError> {
+        Self::open_for(declaration, host, false)
+    }
+
+    /// As [`Stream::open`], but a silent pipe is waited for only briefly, and a column with no sampled value is text.
+    pub fn open_to_follow(declaration: &StreamDeclaration, host: &str) -> Result<Self, OpenError> {
+        Self::open_for(declaration, host, true)
+    }
+
+    fn open_for(declaration: &StreamDeclaration, host: &str, is_followed: bool) -> Result<Self, OpenError> {
+        let silence = if is_followed { SILENCE } else { Duration::MAX };
         let settings = Settings::new(declaration)?;
         let inputs = find(&declaration.origin)?;
         let can_reread = !inputs.iter().any(Input::is_pipe);
@@ -42,13 +59,21 @@ impl Stream {
         let mut survey = Survey::new(&settings);
         for input in (0..files).map(|nth| filled[nth * (filled.len() - 1) / (files - 1).max(1)]) {
             // A file that cannot be read is reported by the scan.
-            if let Ok(glimpse) = input.glimpse() {
+            if let Ok(glimpse) = input.glimpse(silence) {
                 let records = if can_reread { SAMPLED_RECORDS / files } else { SAMPLED_RECORDS_OF_A_PIPE };
-                survey.add(sample(input, &glimpse), records);
+                survey.add(sample(input.name(), &glimpse), records);
             }
         }
-        let profile = Arc::new(Profile::new(survey, can_reread)?);
-        Ok(Self { inputs: inputs.into(), profile, host: host.into(), limits: Limits::default(), scanned: false.into() })
+        let profile = Arc::new(Profile::new(survey, can_reread && !is_followed)?);
+        Ok(Self {
+            origin: declaration.origin.clone(),
+            inputs: inputs.into(),
+            profile,
+            host: host.into(),
+            pace: Pace::of(declaration),
+            limits: Limits::default(),
+            scanned: false.into(),
+        })
     }
 
     /// Sets the sizes of a chunk and of the longest record.
@@ -72,20 +97,51 @@ impl Stream {
     }
 
     /// Starts a pass over the input. Its readers draw on `budget`.
+    ///
+    /// With bounded times it reads only where they can lie, even in rotated files that the path does not match.
     pub fn scan(&self, request: &ScanRequest, budget: &Budget) -> Result<Scan, OpenError> {
         let selection = self.profile.select(request, &self.host)?;
-        if let Some(pipe) = self.inputs.iter().find(|input| input.is_pipe())
-            && self.scanned.swap(true, Relaxed)
-        {
-            return Err(OpenError::AlreadyRead(pipe.name().into()));
+        self.claim_pipe()?;
+        let inputs = match request.times.is_everything() {
+            true => self.inputs.clone(),
+            false => reach(self, request.times, false)?.into(),
+        };
+        Ok(Scan::new(inputs, self.profile.clone(), selection, request.ordered, self.limits_for(request), budget))
+    }
+
+    /// Starts to follow the input. A pipe is read from where it stands, whatever the start.
+    pub fn follow(&self, request: &ScanRequest, start: Start, budget: &Budget) -> Result<Tail, OpenError> {
+        let at = if let Start::At(time) = start { Some(time) } else { None };
+        let since = request.times.since.max(at);
+        let inputs = match (start, since) {
+            (Start::End, _) => self.inputs.iter().map(|it| it.with_part(it.part().end..it.part().end)).collect(),
+            (_, None) => self.inputs.to_vec(),
+            _ => reach(self, TimeRange { since, until: None }, true)?,
+        };
+        let request = ScanRequest { times: TimeRange { since, ..request.times }, ..request.clone() };
+        Tail::new(self, &request, Outset::Inputs(&inputs), budget)
+    }
+
+    /// Goes on from a [position](Tail::position) of a tail on the same path, through whatever rotation came since.
+    pub fn resume(&self, request: &ScanRequest, position: &Position, budget: &Budget) -> Result<Tail, OpenError> {
+        let outset = if self.can_reread() { Outset::Saved(position) } else { Outset::Inputs(&self.inputs) };
+        Tail::new(self, request, outset, budget)
+    }
+
+    pub(crate) fn claim_pipe(&self) -> Result<(), OpenError> {
+        match self.inputs.iter().find(|input| input.is_pipe()) {
+            Some(pipe) if self.scanned.swap(true, Relaxed) => Err(OpenError::AlreadyRead(pipe.name().into())),
+            _ => Ok(()),
         }
+    }
+
+    pub(crate) fn limits_for(&self, request: &ScanRequest) -> Limits {
         let narrowed = self.limits.chunk / request.columns.len().div_ceil(COLUMNS_TO_A_CHUNK).max(1);
-        let limits = Limits { chunk: narrowed.max(SMALLEST_CHUNK).min(self.limits.chunk), ..self.limits };
-        Ok(Scan::new(self.inputs.clone(), self.profile.clone(), selection, request.ordered, limits, budget))
+        Limits { chunk: narrowed.max(SMALLEST_CHUNK).min(self.limits.chunk), ..self.limits }
     }
 }
 
-pub(crate) fn sample<'a>(input: &'a Input, glimpse: &'a Glimpse) -> Sample<'a> {
+pub(crate) fn sample<'a>(name: &'a str, glimpse: &'a Glimpse) -> Sample<'a> {
     let Glimpse { head, is_all, probes, modified } = glimpse;
-    Sample { name: input.name(), head, is_all: *is_all, probes, modified: *modified }
+    Sample { name, head, is_all: *is_all, probes, modified: *modified }
 }
