@@ -16,12 +16,14 @@ pub struct Resources {
     pub store: Store,
     /// How many threads may work at once.
     pub threads: usize,
+    /// For hash tables. No result depends on it, and if it is random, no log's text can be made to collide.
+    pub seed: u64,
 }
 
 impl Resources {
     /// No limit and no disk.
     pub fn unbounded() -> Self {
-        Self { budget: Budget::new(usize::MAX), store: Store::unbounded(), threads: 1 }
+        Self { budget: Budget::new(usize::MAX), store: Store::unbounded(), threads: 1, seed: 0 }
     }
 
     /// Uncompressed buffers get a fixed part of the budget, so that most of it is left for compressed state.

@@ -28,6 +28,7 @@ pub(crate) struct GroupWriter {
     /// The pane of the table's first row.
     first_pane: Option<i64>,
     most_bytes: usize,
+    seed: u64,
     memory: Reservation,
     tree: TreeWriter,
     groups: Vec<u32>,
@@ -41,13 +42,14 @@ impl GroupWriter {
 
     pub(crate) fn new(grouping: Arc<Grouping>, resources: &Resources, tree: &Tree) -> Self {
         Self {
-            table: GroupTable::new(grouping.record_codec.clone()),
-            states: GroupStates::new(&grouping),
+            table: GroupTable::with_seed(grouping.record_codec.clone(), resources.seed),
+            states: GroupStates::new(&grouping, resources.seed),
             grouping,
             rows: 0,
             bypass: 0,
             first_pane: None,
             most_bytes: resources.table_limit(),
+            seed: resources.seed,
             memory: resources.budget.empty_reservation("the table of groups"),
             tree: resources.writer(tree),
             groups: Vec::new(),
@@ -106,8 +108,8 @@ impl GroupWriter {
     fn empty_table(&mut self) -> Result<()> {
         self.states.drain(|group| self.table.key(group), &mut self.tree)?;
         // New ones, since what was merely cleared would keep its size and be full at once.
-        self.table = GroupTable::new(self.grouping.record_codec.clone());
-        self.states = GroupStates::new(&self.grouping);
+        self.table = GroupTable::with_seed(self.grouping.record_codec.clone(), self.seed);
+        self.states = GroupStates::new(&self.grouping, self.seed);
         (self.rows, self.first_pane) = (0, None);
         Ok(self.memory.resize(0)?)
     }
@@ -131,12 +133,12 @@ struct GroupStates {
 }
 
 impl GroupStates {
-    fn new(grouping: &Grouping) -> Self {
+    fn new(grouping: &Grouping, seed: u64) -> Self {
         Self {
             len: 0,
             aggregates: grouping.aggregates.iter().map(|aggregate| aggregate.states()).collect(),
             totals: vec![Vec::new(); grouping.folds.len()],
-            values: KeyTable::default(),
+            values: KeyTable::with_seed(seed),
             counts: Vec::new(),
             encoded: Keys::default(),
         }

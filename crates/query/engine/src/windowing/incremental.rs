@@ -25,6 +25,7 @@ pub(super) struct Incremental {
     unsent: Vec<u32>,
     memory: Reservation,
     most_bytes: usize,
+    seed: u64,
 }
 
 fn score(plan: &WorkerPlan) -> Option<&Score> {
@@ -43,11 +44,12 @@ impl Incremental {
         Ok(Self {
             entering: timeline.from(i64::MIN)?,
             leaving: timeline.from(i64::MIN)?,
-            synopsis: Synopsis::new(grouping.clone()),
+            synopsis: Synopsis::new(grouping.clone(), resources.seed),
             leaders: Leaders::default(),
             unsent: Vec::new(),
             memory: resources.budget.empty_reservation("a sliding window"),
             most_bytes: resources.window_limit(),
+            seed: resources.seed,
             plan,
             grouping,
         })
@@ -61,7 +63,7 @@ impl Incremental {
 
     /// Starts again from a pane. That is how the keys of groups that have left are forgotten.
     fn restart(&mut self, timeline: &Timeline, start: i64) -> Result<()> {
-        self.synopsis = Synopsis::new(self.grouping.clone());
+        self.synopsis = Synopsis::new(self.grouping.clone(), self.seed);
         self.leaders = Leaders::default();
         self.entering = timeline.from(start)?;
         self.leaving = timeline.from(start)?;

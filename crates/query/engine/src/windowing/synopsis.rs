@@ -34,9 +34,9 @@ impl Synopsis {
     const VALUE_OVERHEAD: usize = 64;
     const TREE_OVERHEAD: usize = 288;
 
-    pub(super) fn new(grouping: Arc<Grouping>) -> Self {
+    pub(super) fn new(grouping: Arc<Grouping>, seed: u64) -> Self {
         Self {
-            keys: KeyTable::default(),
+            keys: KeyTable::with_seed(seed),
             panes: Vec::new(),
             aggregates: grouping.aggregates().iter().map(|aggregate| aggregate.sliding()).collect(),
             values: vec![Vec::new(); grouping.folds().len()],
