@@ -45,8 +45,8 @@ pub struct Report {
 }
 
 /// Where a followed query starts reading. `from_start` is `--since start`.
-pub fn start_of(plan: &Plan, settings: &Settings, from_start: bool) -> Start {
-    match settings.times.since.or_else(|| plan.reach(settings.now)) {
+pub fn start_of(plan: Option<&Plan>, settings: &Settings, from_start: bool) -> Start {
+    match settings.times.since.or_else(|| plan?.reach(settings.now)) {
         _ if from_start => Start::Beginning,
         Some(time) => Start::At(time),
         None => Start::End,

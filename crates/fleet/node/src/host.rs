@@ -52,7 +52,7 @@ impl Host {
             Request::Report { mut draft, from_start, round, .. } => {
                 kept.reporter.clone().round(self.clone(), round, || {
                     let (plan, stream, summary) = self.prepare(&mut draft, kept)?;
-                    let start = start_of(&plan, draft.settings(), from_start);
+                    let start = start_of(Some(&plan), draft.settings(), from_start);
                     let follow = |stream: Arc<dyn OpenStream>| {
                         Following::new(&self.name, &*stream, &plan, start, &self.resources)
                     };

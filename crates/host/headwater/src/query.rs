@@ -6,7 +6,7 @@ use headwater_model::{Failure, TimeRange};
 use headwater_net::Credential;
 use headwater_output::Format;
 use headwater_plan::{Catalog, Declared, Query, Statement, parse_script};
-use headwater_runtime::{Audience, Client, Follow, Limits, Local, Outcome, QueryOptions, Stop, now};
+use headwater_runtime::{Audience, Client, Follow, Limits, Local, Outcome, QueryOptions, Stop, check_stream, now};
 
 use crate::flags::{Moment, QueryFlags};
 use crate::keygen::key_failure;
@@ -30,7 +30,7 @@ impl Place {
 
     fn check(&self, statement: &Statement) -> Result<(), Failure> {
         match (statement, self) {
-            (Statement::Declare { declared: Declared::Stream(stream), .. }, Self::Here(_)) => Local::check(stream),
+            (Statement::Declare { declared: Declared::Stream(stream), .. }, Self::Here(_)) => check_stream(stream),
             (Statement::Declare { declared: Declared::Stream(_), .. }, Self::Fleet(_)) => Err(Failure::mistake(
                 "a fleet query cannot declare a stream\nhelp: each agent declares its own, in the file given to --streams",
             )),

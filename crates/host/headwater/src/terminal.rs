@@ -22,12 +22,13 @@ pub(crate) struct StandardOutput {
     follows: bool,
     /// A table may be holding rows back, and these belong after them.
     warnings: Vec<String>,
+    last_warning: String,
     printer: Option<(SchemaRef, Printer<Stdout>)>,
 }
 
 impl StandardOutput {
     pub(crate) fn new(format: Format, follows: bool) -> Self {
-        Self { format, follows, warnings: Vec::new(), printer: None }
+        Self { format, follows, warnings: Vec::new(), last_warning: String::new(), printer: None }
     }
 
     pub(crate) fn finish(&mut self) -> Result<(), Stop> {
@@ -37,7 +38,10 @@ impl StandardOutput {
     }
 
     fn say_warnings(&mut self) {
-        self.warnings.drain(..).for_each(|warning| say("warning", &warning));
+        for warning in self.warnings.drain(..) {
+            say("warning", &warning);
+            self.last_warning = escape_controls(&warning).into_owned();
+        }
     }
 
     /// A column's type may widen between frames. Only CSV must go on under the header that it has.
@@ -68,15 +72,22 @@ impl Audience for StandardOutput {
         }
     }
 
-    fn can_redraw(&self) -> bool {
-        self.format == Format::Table && io::stdout().is_terminal()
+    fn rows_to_redraw(&self) -> Option<usize> {
+        const OTHER_LINES: u16 = 5;
+        let screen = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|_| self.format == Format::Table)?;
+        Some(usize::from(if screen.ws_row > OTHER_LINES { screen.ws_row - OTHER_LINES } else { 20 }))
     }
 
-    fn redraw(&mut self, schema: SchemaRef) -> Result<(), Stop> {
+    fn redraw(&mut self, header: &FrameHeader, rows: &RecordBatch, unshown: usize) -> Result<(), Stop> {
         const HOME_AND_CLEAR: &[u8] = b"\x1b[H\x1b[2J";
         self.printer = None;
         io::stdout().write_all(HOME_AND_CLEAR).map_err(stop)?;
-        self.frame(&FrameHeader::default(), &RecordBatch::new_empty(schema))
+        self.frame(header, rows)?;
+        self.finish()?;
+        let more = (unshown > 0).then(|| format!("… and {unshown} more rows"));
+        // The screen is cleared each time, so what makes the result incomplete is said each time.
+        let lacks = (!header.complete).then(|| format!("incomplete: {}", self.last_warning));
+        more.into_iter().chain(lacks).try_for_each(|line| writeln!(io::stdout(), "{line}").map_err(stop))
     }
 
     fn takes_new_columns(&self) -> bool {

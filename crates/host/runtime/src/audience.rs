@@ -52,11 +52,11 @@ pub trait Audience {
     /// Whether later frames may have columns that earlier ones lacked.
     fn takes_new_columns(&self) -> bool;
 
-    /// Whether it can take back what it has shown, as a terminal can.
-    fn can_redraw(&self) -> bool;
+    /// How many rows it can show at once, if it can take them back as a terminal can.
+    fn rows_to_redraw(&self) -> Option<usize>;
 
-    /// The frames that follow replace all of those before.
-    fn redraw(&mut self, schema: SchemaRef) -> Result<(), Stop>;
+    /// Shows the first rows of a relation in place of whatever it showed before.
+    fn redraw(&mut self, header: &FrameHeader, rows: &RecordBatch, unshown: usize) -> Result<(), Stop>;
 }
 
 /// Gives an audience the frames of an answer whose header is known before its rows.

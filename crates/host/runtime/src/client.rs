@@ -65,7 +65,8 @@ impl Client {
     ) -> Result<Outcome, Stop> {
         let planned = draft.plan()?;
         audience.warn(&Ending::before_following(&planned.unseen));
-        let start = start_of(&planned.plan, draft.settings(), options.follow.is_some_and(|follow| follow.from_start));
+        let start =
+            start_of(Some(&planned.plan), draft.settings(), options.follow.is_some_and(|follow| follow.from_start));
         let mut follower = Follower::new(planned.plan, start, &self.resources, options, audience)?;
         while !interrupted() {
             let Head::Report { ending, windows, pace } = replies.head().await? else {

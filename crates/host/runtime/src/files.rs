@@ -1,26 +1,41 @@
 //! The host's real files, as a node's logs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use headwater_model::{Budget, Failure, ScanRequest, Shape, StreamDeclaration, Tally};
+use headwater_feed::Feed;
+use headwater_model::{Budget, Failure, Reservation, ScanRequest, Shape, StreamDeclaration, Tally, Timestamp};
 use headwater_node::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader, Start, Tail};
-use headwater_stream::{OpenError, Reader, Scan, Stream};
+use headwater_stream::{OpenError, Piece, Reader, Scan, State, Stream};
+
+use crate::feeds::{Losses, losses_within};
+use crate::system::now;
 
 pub(crate) fn failure(error: OpenError) -> Failure {
     if error.is_mistake() { Failure::mistake(error) } else { Failure::trouble(error) }
 }
 
-pub(crate) struct Files {
-    pub(crate) host: String,
+/// Checks a declaration's options, without looking at its input.
+pub fn check_stream(declaration: &StreamDeclaration) -> Result<(), Failure> {
+    match headwater_feed::is_feed(declaration) {
+        true => Stream::check(&headwater_feed::check(declaration)?).map_err(failure),
+        false => Stream::check(declaration).map_err(failure),
+    }
 }
 
-/// Lets this crate implement the node's traits for the input crates' types.
-pub(crate) struct OnDisk<T>(pub(crate) T);
+/// An agent's logs.
+pub(crate) struct Files {
+    pub(crate) host: String,
+    /// By the name of their stream, with the memory that each may take.
+    pub(crate) feeds: BTreeMap<String, (Arc<Feed>, Reservation)>,
+}
 
 impl Logs for Files {
     fn open(&self, declaration: &StreamDeclaration) -> Result<Arc<dyn OpenStream>, OpenFailure> {
-        match Stream::open(declaration, &self.host) {
-            Ok(stream) if stream.can_reread() => Ok(Arc::new(OnDisk(stream))),
+        let feed = self.feeds.get(&declaration.name).map(|(feed, _)| feed.clone());
+        match Stream::open_to_follow(feed.as_ref().map_or(declaration, |feed| feed.declaration()), &self.host) {
+            Ok(stream) if stream.can_reread() => Ok(Arc::new(OnDisk { stream, feed })),
             Ok(_) => Err(OpenFailure::Other(Failure::trouble(format!(
                 "{} is a pipe, and an agent reads only files",
                 declaration.name
@@ -31,36 +46,88 @@ impl Logs for Files {
     }
 }
 
-impl OpenStream for OnDisk<Stream> {
+/// A stream's files, and the feed that writes them if there is one.
+pub(crate) struct OnDisk {
+    pub(crate) stream: Stream,
+    pub(crate) feed: Option<Arc<Feed>>,
+}
+
+impl OpenStream for OnDisk {
     fn shape(&self) -> &Shape {
-        self.0.shape()
+        self.stream.shape()
     }
 
     fn scan(&self, request: &ScanRequest, budget: &Budget) -> Result<Arc<dyn Pass>, Failure> {
-        Ok(Arc::new(OnDisk(self.0.scan(request, budget).map_err(failure)?)))
+        let lost = self.feed.as_ref().map(|feed| losses_within(feed, request.times.since)).unwrap_or_default();
+        Ok(Arc::new(FilePass { scan: self.stream.scan(request, budget).map_err(failure)?, lost }))
     }
 
-    fn follow(&self, _: &ScanRequest, _: Start, _: &Budget) -> Result<Box<dyn Tail>, Failure> {
-        Err(Failure::mistake("following is not supported yet"))
+    fn follow(&self, request: &ScanRequest, start: Start, budget: &Budget) -> Result<Box<dyn Tail>, Failure> {
+        let (start, since) = match start {
+            Start::Beginning => (headwater_stream::Start::Beginning, None),
+            Start::At(time) => (headwater_stream::Start::At(time), Some(time)),
+            Start::End => (headwater_stream::Start::End, Some(now())),
+        };
+        let losses = self.feed.clone().map(|feed| Losses::new(feed, since));
+        Ok(Box::new(FileTail { tail: self.stream.follow(request, start, budget).map_err(failure)?, losses }))
     }
 }
 
-impl Pass for OnDisk<Scan> {
+fn chunk(piece: Piece) -> Chunk {
+    Chunk { sequence: piece.sequence, rows: piece.rows, too_narrow: piece.too_narrow }
+}
+
+struct FilePass {
+    scan: Scan,
+    lost: Tally,
+}
+
+impl Pass for FilePass {
     fn reader(&self) -> Box<dyn PassReader> {
-        Box::new(OnDisk(self.0.reader()))
+        Box::new(FileReader(self.scan.reader()))
     }
 
     fn finish(&self) -> Tally {
-        self.0.finish()
+        let mut tally = self.scan.finish();
+        tally.merge(self.lost.clone());
+        tally
     }
 }
 
-impl PassReader for OnDisk<Reader> {
+struct FileReader(Reader);
+
+impl PassReader for FileReader {
     fn read(&mut self) -> Result<Option<Chunk>, Failure> {
-        Ok(self.0.read()?.map(|piece| Chunk {
-            sequence: piece.sequence,
-            rows: piece.rows,
-            too_narrow: piece.too_narrow,
-        }))
+        Ok(self.0.read()?.map(chunk))
+    }
+}
+
+struct FileTail {
+    tail: headwater_stream::Tail,
+    losses: Option<Losses>,
+}
+
+impl Tail for FileTail {
+    fn read(&mut self) -> Result<Option<Chunk>, Failure> {
+        Ok(self.tail.read(now())?.map(chunk))
+    }
+
+    fn heartbeat(&self) -> Option<Timestamp> {
+        let progress = self.tail.progress();
+        (progress.state != State::Ended).then(|| progress.heartbeat.unwrap_or(Timestamp(i64::MIN)))
+    }
+
+    fn close_before(&mut self, time: Timestamp) {
+        self.tail.close_before(time);
+    }
+
+    fn take_tally(&mut self) -> Tally {
+        let mut tally = self.tail.take_tally();
+        tally.merge(self.losses.as_mut().map(Losses::take).unwrap_or_default());
+        tally
+    }
+
+    fn wait(&mut self, at_most: Duration) {
+        self.tail.wait(at_most);
     }
 }

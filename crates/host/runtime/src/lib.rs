@@ -7,6 +7,7 @@
 mod agent;
 mod audience;
 mod client;
+mod feeds;
 mod files;
 mod follow;
 mod local;
@@ -16,6 +17,7 @@ mod system;
 pub use agent::{AgentOptions, read_streams, run_agent};
 pub use audience::{Audience, Outcome, QueryOptions, Stop};
 pub use client::Client;
+pub use files::check_stream;
 pub use headwater_node::{Ending, Follow, contained};
 pub use local::Local;
 pub use memory::Limits;

@@ -1,5 +1,6 @@
 //! From a limit on the process's resident size to the budget and the store that its queries share.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -49,7 +50,12 @@ impl Limits {
         let disk = (self.spill.0 > 0).then(|| (Arc::new(disk) as Arc<dyn Disk>, self.spill.0 as u64));
         let store = Store::new(Arc::new(Accounted(budget.clone())), disk);
         budget.reclaim_from(Spills(store.clone()));
-        Ok(Resources { threads: self.threads.clamp(1, usable / THREAD_MINIMUM), budget, store })
+        Ok(Resources {
+            threads: self.threads.clamp(1, usable / THREAD_MINIMUM),
+            budget,
+            store,
+            seed: RandomState::new().hash_one(0),
+        })
     }
 }
 

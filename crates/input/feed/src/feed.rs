@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -98,6 +99,16 @@ impl Feed {
     /// one for each occasion.
     pub fn losses(&self) -> Tally {
         self.intake.tally(&self.files.name)
+    }
+
+    /// When something was last lost.
+    pub fn last_loss(&self) -> Option<Timestamp> {
+        self.intake.last_loss()
+    }
+
+    /// Whether the journal's entries from before the start are still being copied.
+    pub fn is_catching_up(&self) -> bool {
+        self.intake.is_catching_up.load(SeqCst)
     }
 
     /// Once the spool has deleted anything, the time from which it is whole: an entry's time for the journal, and a

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use headwater_model::{Tally, Timestamp};
@@ -20,13 +21,23 @@ pub(crate) struct Intake {
     /// Kept apart from the spool, so that asking never waits for the disk.
     holds_since: Mutex<Option<Timestamp>>,
     losses: Mutex<Losses>,
+    last_loss: Mutex<Option<Timestamp>>,
+    /// The source has a backlog that is not yet in the spool.
+    pub(crate) is_catching_up: AtomicBool,
     pub(crate) stop: Stop,
 }
 
 impl Intake {
     pub(crate) fn new(spool: Spool) -> Self {
         let holds_since = Mutex::new(spool.holds_since());
-        Self { spool: Mutex::new(Some(spool)), holds_since, losses: Mutex::default(), stop: Stop::default() }
+        Self {
+            spool: Mutex::new(Some(spool)),
+            holds_since,
+            losses: Mutex::default(),
+            last_loss: Mutex::default(),
+            is_catching_up: AtomicBool::new(false),
+            stop: Stop::default(),
+        }
     }
 
     pub(crate) fn with_spool<T>(&self, action: impl FnOnce(&mut Spool) -> io::Result<T>) -> io::Result<T> {
@@ -54,6 +65,13 @@ impl Intake {
 
     pub(crate) fn lose(&self, loss: Loss, count: u64, reason: &str) {
         lock(&self.losses).note(loss, count, reason);
+        if count > 0 {
+            *lock(&self.last_loss) = Some(now());
+        }
+    }
+
+    pub(crate) fn last_loss(&self) -> Option<Timestamp> {
+        *lock(&self.last_loss)
     }
 
     pub(crate) fn tally(&self, stream: &str) -> Tally {

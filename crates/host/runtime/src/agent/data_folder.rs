@@ -1,6 +1,6 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use headwater_model::Failure;
 
@@ -21,5 +21,24 @@ impl DataFolder {
             }
             Err(TryLockError::Error(error)) => Err(unusable(error)),
         }
+    }
+}
+
+/// Where a stream's feed keeps its spool. A quoted name can hold anything, so all but plain characters are escaped.
+pub(super) fn spool_folder(data_folder: &Path, stream: &str) -> PathBuf {
+    let escaped = |byte: u8| match byte {
+        b'a'..=b'z' | b'0'..=b'9' | b'_' => char::from(byte).to_string(),
+        other => format!("%{other:02x}"),
+    };
+    data_folder.join(format!("spool-{}", stream.bytes().map(escaped).collect::<String>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_streams_name_cannot_leave_the_folder() {
+        assert_eq!(spool_folder(Path::new("data"), "../web_1"), Path::new("data/spool-%2e%2e%2fweb_1"));
     }
 }

@@ -9,16 +9,18 @@ mod streams_file;
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, UdpSocket};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use headwater_model::{Failure, Size};
+use headwater_feed::{Feed, Since, is_feed};
+use headwater_model::{Budget, Failure, Reservation, Size};
 use headwater_net::{Endpoint, Secret};
 use headwater_node::Host;
-use headwater_plan::Catalog;
+use headwater_plan::{Catalog, Declared};
 use headwater_rollup::Config;
 
-use self::data_folder::DataFolder;
+use self::data_folder::{DataFolder, spool_folder};
 use self::driver::Driver;
 pub use self::streams_file::read_streams;
 use crate::Limits;
@@ -56,6 +58,7 @@ pub fn run_agent(options: AgentOptions) -> Result<(), Failure> {
     };
     let resources = limits.resources(NETWORK_MEMORY)?;
     let _folder = options.data_folder.as_deref().map(DataFolder::claim).transpose()?;
+    let feeds = start_feeds(&options.catalog, options.data_folder.as_deref(), &resources.budget)?;
     let mut seeds = Vec::new();
     for address in &options.join {
         match resolve(address) {
@@ -81,10 +84,31 @@ pub fn run_agent(options: AgentOptions) -> Result<(), Failure> {
             seeds,
             forget_after: options.forget_after,
         };
-        let logs = Box::new(Files { host: options.name.clone() });
+        let logs = Box::new(Files { host: options.name.clone(), feeds });
         let host = Host { name: options.name, catalog: options.catalog, logs, resources };
         Driver::new(config, host, endpoint, options.cpu, options.join)?.run(events).await
     })
+}
+
+/// Feeds fill their spools from the agent's start, whether or not anything reads them.
+fn start_feeds(
+    catalog: &Catalog,
+    data_folder: Option<&Path>,
+    budget: &Budget,
+) -> Result<BTreeMap<String, (Arc<Feed>, Reservation)>, Failure> {
+    let mut feeds = BTreeMap::new();
+    for (name, declared) in catalog.iter() {
+        let Declared::Stream(stream) = declared else { continue };
+        if is_feed(stream) {
+            let folder = data_folder
+                .ok_or_else(|| Failure::mistake(format!("the stream {name} needs --data-dir, for its spool")))?;
+            let feed =
+                Feed::start(stream, &spool_folder(folder, name), Since::Now).map_err(|failure| failure.within(name))?;
+            let memory = budget.reserve("a feed's buffers", feed.memory())?;
+            feeds.insert(name.to_owned(), (Arc::new(feed), memory));
+        }
+    }
+    Ok(feeds)
 }
 
 /// The address that peers should use. Bound to every interface, that is the one which leads to a seed.

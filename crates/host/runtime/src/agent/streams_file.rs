@@ -3,7 +3,7 @@ use std::path::Path;
 use headwater_model::{Failure, Origin};
 use headwater_plan::{Catalog, Declared, Statement, parse_script};
 
-use crate::Local;
+use crate::check_stream;
 
 /// Reads and checks the file that declares a host's streams and views.
 pub fn read_streams(path: &Path) -> Result<Catalog, Failure> {
@@ -21,7 +21,7 @@ fn catalog_of(script: &str) -> Result<Catalog, Failure> {
             if stream.origin == Origin::Stdin {
                 return Err(Failure::mistake(format!("{name} reads standard input, and an agent reads only files")));
             }
-            Local::check(stream)?;
+            check_stream(stream)?;
         }
         catalog.declare(&name, declared, replace)?;
     }

@@ -52,7 +52,7 @@ impl<'a> Follower<'a> {
             (Start::At(reach), Manner::Windows(window)) => Some(Timestamp(reach.0.saturating_add(window.range() - 1))),
             _ => None,
         };
-        let prints_changes = manner == Manner::Relation && !audience.can_redraw();
+        let prints_changes = manner == Manner::Relation && audience.rows_to_redraw().is_none();
         Ok(Self {
             changes: prints_changes.then(|| Changes::new(&plan.schema, &resources.budget)).transpose()?,
             master: LiveMaster::new(plan, resources, after, options.by_window)?,
@@ -132,16 +132,21 @@ impl<'a> Follower<'a> {
     fn give_relation(&mut self) -> Result<(), Stop> {
         let time = now();
         let header = self.header(Some(time));
-        if self.changes.is_none() {
-            self.audience.redraw(self.master.plan().schema.clone())?;
-        }
+        let room = self.audience.rows_to_redraw().unwrap_or(0);
+        let (mut shown, mut total) = (Vec::new(), 0);
         loop {
             match (self.master.step()?, &mut self.changes) {
                 (Progress::Rows { rows, .. }, Some(changes)) => changes.add(&rows)?,
-                (Progress::Rows { rows, .. }, None) => self.audience.frame(&header, &rows)?,
+                (Progress::Rows { rows, .. }, None) => {
+                    shown.extend((total < room).then(|| rows.slice(0, rows.num_rows().min(room - total))));
+                    total += rows.num_rows();
+                }
                 (Progress::Heartbeat(_) | Progress::Working, _) => {}
                 (_, Some(changes)) => return changes.settle(time, |rows| self.audience.frame(&header, &rows)),
-                (_, None) => return Ok(()),
+                (_, None) => {
+                    let shown = concat_batches(&self.master.plan().schema, &shown).map_err(Failure::trouble)?;
+                    return self.audience.redraw(&header, &shown, total.saturating_sub(room));
+                }
             }
         }
     }

@@ -4,6 +4,7 @@ mod entry;
 mod journalctl;
 
 use std::io;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use headwater_model::{Failure, Size, TimeRange, Timestamp};
@@ -51,6 +52,7 @@ pub(crate) fn follow(settings: Journal, since: Since, intake: &Intake) -> Result
     let memory = READ_SIZE + 3 * settings.max_line + Entry::memory(settings.max_line);
     let follower = Follower { settings, position };
     let first = follower.spawn(Phase::CatchingUp)?;
+    intake.is_catching_up.store(true, SeqCst);
     Ok(Opened { memory, address: None, verdict: None, run: Box::new(move |intake| follower.run(first, intake)) })
 }
 
@@ -118,7 +120,10 @@ impl Follower {
 
     fn attempt(&mut self, begun: Option<Journalctl>, intake: &Intake) -> Result<(), Ending> {
         let run = begun.map_or_else(|| self.spawn(Phase::CatchingUp), Ok)?;
-        self.drain(run, Phase::CatchingUp, intake)?;
+        let drained = self.drain(run, Phase::CatchingUp, intake).and_then(|()| insist(intake, Spool::flush));
+        // After a failure too: that is counted as a loss, and nobody should wait for it.
+        intake.is_catching_up.store(false, SeqCst);
+        drained?;
         self.drain(self.spawn(Phase::Following)?, Phase::Following, intake)
     }
 

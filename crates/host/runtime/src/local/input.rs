@@ -1,0 +1,139 @@
+//! Opens what a local query's `FROM` names, as the planner comes to it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use headwater_feed::{Feed, Since};
+use headwater_model::{Budget, Column, ColumnType, Failure, Origin, Reservation, Shape, StreamDeclaration, hidden};
+use headwater_node::{Follow, Start, start_of};
+use headwater_plan::{Catalog, Declared, Definition, Draft, PlanError, Planned, RelationName, SqlError};
+use headwater_stream::Stream;
+use tempfile::TempDir;
+
+use crate::files::{OnDisk, failure};
+use crate::follow::interrupted;
+
+const STDIN: &str = "stdin";
+const PATIENCE: Duration = Duration::from_millis(20);
+
+pub(super) struct Inputs<'a> {
+    pub(super) catalog: &'a Catalog,
+    pub(super) host: &'a str,
+    pub(super) budget: &'a Budget,
+    pub(super) follow: Option<Follow>,
+    pub(super) open: BTreeMap<RelationName, Input>,
+}
+
+pub(super) struct Input {
+    pub(super) files: OnDisk,
+    /// All of it was written after the query began, so following starts at its beginning.
+    pub(super) is_new: bool,
+    /// Declared after `files`, so that a feed has stopped before its folder goes.
+    _spool: Option<(TempDir, Reservation)>,
+}
+
+impl Inputs<'_> {
+    pub(super) fn plan(&mut self, draft: &mut Draft) -> Result<Planned, Failure> {
+        loop {
+            let (name, unknown) = match draft.plan() {
+                Err(PlanError::Needs { name, unknown }) => (name, unknown),
+                planned => return Ok(planned?),
+            };
+            match self.declared(&name, unknown)? {
+                Declared::View(text) => draft.define(name, Definition::View(text)),
+                Declared::Stream(declaration) => {
+                    let input = self.open(&name, declaration, draft)?;
+                    if !input.files.stream.can_reread() {
+                        draft.read_once();
+                    }
+                    draft.define(name.clone(), Definition::Stream(input.files.stream.shape().clone()));
+                    self.open.insert(name, input);
+                }
+            }
+        }
+    }
+
+    fn declared(&self, name: &RelationName, unknown: SqlError) -> Result<Declared, SqlError> {
+        let origin = match name {
+            RelationName::Path(path) => Origin::Path(path.clone()),
+            RelationName::Declared(name) => match self.catalog.get(name) {
+                Some(declared) => return Ok(declared.clone()),
+                None if name == STDIN => Origin::Stdin,
+                None if name.starts_with("system.") => {
+                    return Err(unknown.reworded(format!("{name} describes a fleet")).help("ask one with --agent"));
+                }
+                None if name.contains('.') => return Err(unknown),
+                None => return Err(unknown.suggest(name, "declared names", self.catalog.names().chain([STDIN]))),
+            },
+        };
+        Ok(Declared::Stream(StreamDeclaration {
+            name: name.to_string(),
+            origin,
+            columns: Vec::new(),
+            options: BTreeMap::new(),
+        }))
+    }
+
+    fn open(&self, name: &RelationName, mut declaration: StreamDeclaration, draft: &Draft) -> Result<Input, Failure> {
+        let (mut feed, mut spool) = (None, None);
+        if headwater_feed::is_feed(&declaration) {
+            let folder = TempDir::with_prefix("headwater-")
+                .map_err(|error| Failure::trouble(format!("cannot make a spool: {error}")))?;
+            match self.follow {
+                Some(follow) => {
+                    feed = Some(Arc::new(start_feed(&declaration, &folder, blind_start(name, draft, follow))?))
+                }
+                None => declaration = headwater_feed::read_once(&declaration, folder.path(), draft.settings().times)?,
+            }
+            spool =
+                Some((folder, self.budget.reserve("a feed's buffers", feed.as_ref().map_or(0, |feed| feed.memory()))?));
+        }
+        let declaration = feed.as_ref().map_or(&declaration, |feed| feed.declaration());
+        let open = if self.follow.is_some() { Stream::open_to_follow } else { Stream::open };
+        let mut stream = open(declaration, self.host).map_err(failure)?;
+        let is_blank = |stream: &Stream| stream.shape().columns.iter().all(|column| column.hidden);
+        let waits = self.follow.is_some() && is_blank(&stream) && needs_a_sample(name, draft, stream.shape());
+        // A pipe cannot be opened twice, but an ordinary opening waits for its first line.
+        while waits && stream.can_reread() && is_blank(&stream) && !interrupted() {
+            std::thread::sleep(PATIENCE);
+            stream = open(declaration, self.host).map_err(failure)?;
+        }
+        Ok(Input { is_new: waits || feed.is_some(), files: OnDisk { stream, feed }, _spool: spool })
+    }
+}
+
+fn start_feed(declaration: &StreamDeclaration, folder: &TempDir, start: Start) -> Result<Feed, Failure> {
+    // From here on, Ctrl-C lets the spool be removed.
+    interrupted();
+    let since = match start {
+        Start::Beginning => Since::Beginning,
+        Start::At(time) => Since::Time(time),
+        Start::End => Since::Now,
+    };
+    let feed = Feed::start(declaration, folder.path(), since)?;
+    while feed.is_catching_up() && !interrupted() {
+        std::thread::sleep(PATIENCE);
+    }
+    Ok(feed)
+}
+
+fn plan_with(name: &RelationName, draft: &Draft, shape: Shape) -> Option<Planned> {
+    let mut draft = draft.clone();
+    draft.define(name.clone(), Definition::Stream(shape));
+    draft.plan().ok()
+}
+
+/// How far back a query reads, worked out before anything is known of its stream.
+fn blind_start(name: &RelationName, draft: &Draft, follow: Follow) -> Start {
+    let time = Column { hidden: true, ..Column::fixed(hidden::TIME, ColumnType::Timestamp) };
+    let planned = plan_with(name, draft, Shape { columns: vec![time], open: true, ..Shape::default() });
+    start_of(planned.as_ref().map(|planned| &planned.plan), draft.settings(), follow.from_start)
+}
+
+/// Whether a query would have to guess its columns' types, and has no windows to give while it waits for a line.
+fn needs_a_sample(name: &RelationName, draft: &Draft, shape: &Shape) -> bool {
+    plan_with(name, draft, shape.clone()).is_none_or(|Planned { plan, unseen, .. }| {
+        plan.worker().is_some_and(|half| half.windowing.is_none() && (half.scan.every_column || !unseen.is_empty()))
+    })
+}
