@@ -12,7 +12,7 @@ use crate::json;
 use crate::kernel::Buffers;
 use crate::number::{self, Decimal, Number, short_float, short_integer};
 use crate::table::{Cell, Syntax, Texts};
-use crate::time::{Calendar, Minute, Moment, epoch};
+use crate::time::{Calendar, Horizon, Minute, Moment, epoch};
 use crate::value::{Notation, boolean};
 
 /// Floats hold every integer up to this size.
@@ -39,6 +39,7 @@ pub(crate) struct Conversion<'a> {
 /// How to read a column of times.
 pub(crate) struct Clock<'a> {
     pub calendar: &'a Calendar,
+    pub horizon: Horizon,
     /// No form is tried but the declared one.
     pub format_only: bool,
     /// Chooses between the earlier and the later reading of a time in the repeated hour.
@@ -76,14 +77,14 @@ impl Conversion<'_> {
         }
     }
 
-    fn times(&mut self, cells: &[Cell], clock: Clock<'_>) -> PrimitiveArray<TimestampNanosecondType> {
+    pub(crate) fn times(&mut self, cells: &[Cell], clock: Clock<'_>) -> PrimitiveArray<TimestampNanosecondType> {
         let quick = |texts: Texts<'_>, cell, minute: &Minute| minute.read(texts.window(cell)?, cell.length());
         self.primitives(cells, quick, |it, text, minute| {
             // A remembered minute would let a later value bypass the declared format.
             let moment = match clock.calendar.formatted(text).inspect(|_| *minute = Minute::default()) {
                 None if !clock.format_only => {
                     let number = it.fixed.then(|| epoch(text)).flatten().map(Moment::At);
-                    number.or_else(|| clock.calendar.written(text, minute))
+                    number.or_else(|| clock.calendar.written(text, clock.horizon, minute))
                 }
                 declared => declared,
             };

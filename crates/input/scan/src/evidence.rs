@@ -1,5 +1,6 @@
 //! What the sampled values of one column say about it.
 
+use headwater_model::Column;
 use headwater_model::ColumnType::{self, Text, Timestamp, Unknown};
 
 use crate::table::Syntax;
@@ -47,7 +48,7 @@ pub(crate) enum Claim {
 
 pub(crate) struct Evidence {
     pub name: String,
-    /// It has been met only inside another column.
+    /// It has been met only inside another column, or its format has given it no value.
     pub nested: bool,
     /// The format gives the type.
     pub fixed: bool,
@@ -67,6 +68,13 @@ pub(crate) struct Evidence {
     pub zoneless: bool,
     /// The first date whose form leaves the order of day and month open.
     pub unordered: Option<String>,
+    /// How many dates have the same punctuation as that one.
+    alike: usize,
+    /// How many times have no year, and the month and day of the first and the last.
+    yearless: usize,
+    pub yearless_span: Option<[(i8, i8); 2]>,
+    /// How many of the sampled files have it, and the number of the last.
+    pub files: (usize, usize),
 }
 
 impl Evidence {
@@ -87,14 +95,26 @@ impl Evidence {
             month_first: false,
             zoneless: false,
             unordered: None,
+            alike: 0,
+            yearless: 0,
+            yearless_span: None,
+            files: (0, 0),
         }
     }
 
-    pub(crate) fn state(&mut self, kind: ColumnType) {
-        (self.own, self.nested) = (self.own.widen(kind), false);
-        if kind == Timestamp {
-            (self.values, self.times) = (self.values + 1, self.times + 1);
-        }
+    /// Takes in what a format says of one of its columns.
+    pub(crate) fn state(&mut self, column: &Column) {
+        self.own = self.own.widen(column.kind);
+        self.nested &= column.hidden;
+        self.fixed &= column.fixed;
+    }
+
+    /// Takes in a value of a column whose format says that it is a time. A bad one is still no other type.
+    pub(crate) fn observe_time(&mut self, text: &[u8], calendar: &Calendar) {
+        let (own, counted) = (self.own, self.times + self.yearless);
+        self.observe(text, Syntax::Plain, Notation::default(), calendar);
+        self.own = own;
+        self.times += usize::from(counted == self.times + self.yearless);
     }
 
     pub(crate) fn observe(&mut self, text: &[u8], syntax: Syntax, notation: Notation, calendar: &Calendar) {
@@ -117,13 +137,20 @@ impl Evidence {
             self.numbers += 1;
             self.epochs += usize::from(is_plausible(nanos));
         } else if let Some(written) = Written::parse(text) {
-            *if written.time.is_some() { &mut self.times } else { &mut self.dates } += 1;
+            if let Some(day) = written.yearless() {
+                self.yearless += 1;
+                self.yearless_span.get_or_insert([day; 2])[1] = day;
+            } else {
+                *if written.time.is_some() { &mut self.times } else { &mut self.dates } += 1;
+            }
             self.zoneless |= written.offset.is_none();
             self.day_first |= written.proves() == Some(DateOrder::DayFirst);
             self.month_first |= written.proves() == Some(DateOrder::MonthFirst);
             if written.needs_order() && self.unordered.is_none() {
                 self.unordered = Some(String::from_utf8_lossy(text).into_owned());
             }
+            let is_alike = |first: &String| punctuation(first.as_bytes()).eq(punctuation(text));
+            self.alike += usize::from(written.needs_order() && self.unordered.as_ref().is_some_and(is_alike));
         }
     }
 
@@ -134,6 +161,11 @@ impl Evidence {
             Timestamp if self.unordered.is_some() && order.is_none() => Text,
             own => own.widen(self.quoted),
         }
+    }
+
+    /// Whether every value has the form of the first that leaves the order of day and month open.
+    pub(crate) fn has_one_form(&self) -> bool {
+        self.alike == self.values
     }
 
     /// The orders of day and month that some date proves.
@@ -147,7 +179,7 @@ impl Evidence {
         let name = bare_name(&self.name);
         let is_usual = is_usual_time_name(&self.name);
         let holds = |count: usize| count > 0 && count * 2 >= self.values;
-        let (times, dates) = (self.times + if is_usual { self.epochs } else { 0 }, self.dates);
+        let (times, dates) = (self.times + if is_usual { self.epochs + self.yearless } else { 0 }, self.dates);
         match (holds(times + dates), times >= dates, is_usual) {
             (true, true, true) => Some(Claim::NamedTimes),
             (true, true, false) => Some(Claim::Times),
@@ -156,6 +188,10 @@ impl Evidence {
             _ => (matches!(name.as_str(), "ts" | "timestamp") && holds(self.numbers)).then_some(Claim::Ticks),
         }
     }
+}
+
+fn punctuation(text: &[u8]) -> impl Iterator<Item = &u8> {
+    text.iter().filter(|byte| !byte.is_ascii_digit() && !b"AaPp".contains(byte))
 }
 
 pub(crate) fn is_usual_time_name(name: &str) -> bool {

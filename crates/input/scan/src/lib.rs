@@ -9,24 +9,34 @@
 //! Internal to Headwater: this API may change in any release.
 
 mod access;
+mod app;
+mod assembly;
 mod binding;
+mod container;
 mod convert;
 mod csv;
+mod description;
+mod detect;
 mod evidence;
+mod format;
 mod json;
 mod kernel;
 mod layout;
+mod logfmt;
 mod number;
+mod pattern;
 mod profile;
 mod repair;
 mod scanner;
 mod settings;
 mod survey;
+mod syslog;
 mod table;
 mod text;
 mod time;
 mod value;
 
+pub use description::Description;
 pub use layout::{Layout, Sample};
 pub use profile::{FileProfile, Profile, Selection};
 pub use scanner::{Findings, Scanner};

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 use headwater_model::{Column, ColumnType, ScanRequest, Shape, hidden};
+use jiff::fmt::strtime;
 
+use crate::binding::CONTAINER_COLUMNS;
 use crate::evidence::is_usual_time_name;
-use crate::layout::FormatName;
 use crate::settings::nearest;
+use crate::time::{DateOrder, Horizon};
 use crate::{Layout, Mistake, Sample, Settings, Survey};
 
 /// How many records show which column is the time in one file.
@@ -23,6 +25,12 @@ pub struct Profile {
     /// Why the time column cannot be read. Only a query that needs it is refused.
     unreadable_time: Option<Mistake>,
     has_zoneless_times: bool,
+    /// Those of the sampled files.
+    pub(crate) layouts: Vec<Layout>,
+    /// Some sampled file lacks the time column, and may have its own.
+    pub(crate) has_other_times: bool,
+    /// A `time_format` that reads all the sampled times, if their form leaves the order of day and month open.
+    pub(crate) proven_format: Option<String>,
 }
 
 /// All that is settled about one file of a stream.
@@ -32,6 +40,8 @@ pub struct FileProfile {
     /// The stream's time column or, if this file lacks it, the file's own.
     pub(crate) time: Option<String>,
     pub(crate) columns: Vec<Column>,
+    /// `None` if the file is still being written, so that it moves with the clock.
+    pub(crate) horizon: Option<Horizon>,
 }
 
 impl FileProfile {
@@ -53,7 +63,8 @@ impl Profile {
     pub fn new(survey: Survey<'_>, can_reread: bool) -> Result<Self, Mistake> {
         let mut settings = survey.settings.clone();
         settings.calendar.order = survey.order();
-        let is_open = survey.formats.is_empty() || survey.formats.contains(&FormatName::Json);
+        let formats = survey.formats();
+        let is_open = formats.is_empty() || formats.iter().any(|format| format.has_keys());
         let mut spellings = BTreeMap::new();
         for name in settings.columns.iter().map(|column| &column.name).chain(&settings.time) {
             match survey.named(name) {
@@ -69,6 +80,11 @@ impl Profile {
         let unreadable_time = time.as_ref().zip(unordered).map(|(column, example)| ambiguity(column, example));
 
         let has_zoneless_times = evidence.is_some_and(|evidence| evidence.zoneless);
+        let has_other_times = evidence.is_some_and(|evidence| evidence.files.0 < survey.layouts.len());
+        let example = evidence.filter(|evidence| evidence.has_one_form()).and_then(|it| it.unordered.as_deref());
+        let proven_format = example.zip(settings.calendar.order).map(|(example, order)| format_of(example, order));
+        let reads_example = |format: &String| example.is_some_and(|example| strtime::parse(format, example).is_ok());
+        let proven_format = proven_format.filter(reads_example);
 
         let is_declared = !settings.columns.is_empty();
         let mut columns = if is_declared { settings.columns.clone() } else { survey.found() };
@@ -83,10 +99,26 @@ impl Profile {
             columns.push(Column { hidden: is_declared, ..Column::fixed(time, ColumnType::Timestamp) });
         }
         add_hidden(&mut columns, time.as_deref());
-        let formats = if survey.formats.is_empty() { settings.format.as_slice() } else { &survey.formats };
+        let is_wrapped = survey.layouts.iter().any(|layout| layout.wrapping.is_some());
+        for name in CONTAINER_COLUMNS.into_iter().filter(|_| is_wrapped) {
+            columns.retain(|column| column.name != name);
+            columns.push(Column { hidden: true, ..Column::fixed(name, ColumnType::Text) });
+        }
+        let time = time.or_else(|| is_wrapped.then(|| hidden::TIME.into()));
+        let formats = if formats.is_empty() { settings.format.as_slice() } else { &formats };
         let formats = formats.iter().map(|format| format.name().into()).collect();
         let shape = Shape { formats, columns, time, open: is_open && !is_declared };
-        Ok(Self { shape, settings, spellings, unreadable_time, has_zoneless_times })
+        let layouts = survey.layouts;
+        Ok(Self {
+            shape,
+            settings,
+            spellings,
+            unreadable_time,
+            has_zoneless_times,
+            layouts,
+            has_other_times,
+            proven_format,
+        })
     }
 
     pub fn shape(&self) -> &Shape {
@@ -96,7 +128,12 @@ impl Profile {
     /// The zone that the time column is read in, if its sampled values name none.
     pub fn assumed_zone(&self) -> Option<String> {
         let zone = self.has_zoneless_times.then(|| self.settings.calendar.zone())?;
-        let offset = || zone.to_fixed_offset().map_or("the host's".into(), |offset| offset.to_string());
+        let written = |offset| {
+            let mut parts = strtime::BrokenDownTime::default();
+            parts.set_offset(Some(offset));
+            parts.to_string("%:z").ok()
+        };
+        let offset = || zone.to_fixed_offset().ok().and_then(written).unwrap_or("the host's".into());
         Some(zone.iana_name().map_or_else(offset, String::from))
     }
 
@@ -124,11 +161,15 @@ impl Profile {
         let is_stated = self.settings.time.is_some() || !self.settings.columns.is_empty();
         let has_shared = shared.is_some_and(|time| survey.columns.iter().any(|column| column.name == time));
         let own = survey.time(|_| !is_stated && !has_shared).map(|column| column.name.as_str());
+        let time = own.or(shared);
+        let span = time.and_then(|time| survey.named(time)?.yearless_span);
+        let spanning = |horizon: Horizon| span.map_or(horizon, |[first, last]| horizon.spanning(first, last));
         FileProfile {
             name: sample.name.into(),
             layout,
-            time: own.or(shared).map(String::from),
+            time: time.map(String::from),
             columns: survey.found(),
+            horizon: sample.modified.map(Horizon::at).map(spanning),
         }
     }
 
@@ -181,17 +222,22 @@ fn no_such_column(name: &str, survey: &Survey<'_>) -> Mistake {
 }
 
 fn ambiguity(column: &str, example: &str) -> Mistake {
+    let [day_first, month_first] = [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| format_of(example, order));
+    Mistake::AmbiguousDates { column: column.into(), example: example.into(), day_first, month_first }
+}
+
+/// The `time_format` for a date such as `01/02/2026 09:00`.
+fn format_of(example: &str, order: DateOrder) -> String {
     let separator = if example.contains('/') { '/' } else { '-' };
     let (hour, half) = if example.ends_with(['M', 'm']) { ("%I", " %p") } else { ("%H", "") };
     let clock = match example.matches(':').count() {
         0 => String::new(),
         1 => format!(" {hour}:%M{half}"),
+        _ if example.contains('.') => format!(" {hour}:%M:%S%.f{half}"),
         _ => format!(" {hour}:%M:%S{half}"),
     };
-    Mistake::AmbiguousDates {
-        column: column.into(),
-        example: example.into(),
-        day_first: format!("%d{separator}%m{separator}%Y{clock}"),
-        month_first: format!("%m{separator}%d{separator}%Y{clock}"),
+    match order {
+        DateOrder::DayFirst => format!("%d{separator}%m{separator}%Y{clock}"),
+        DateOrder::MonthFirst => format!("%m{separator}%d{separator}%Y{clock}"),
     }
 }

@@ -1,14 +1,18 @@
 //! A stream's options, checked.
 
+use std::sync::Arc;
+
 use headwater_model::{Column, ColumnType, StreamDeclaration, parse_duration};
 use jiff::fmt::strtime;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::layout::FormatName;
+use crate::access::Template;
+use crate::format::FormatName;
 use crate::number::Decimal;
+use crate::pattern::Pattern;
 use crate::time::Calendar;
 
-const OPTIONS: [&str; 11] = [
+const OPTIONS: [&str; 13] = [
     "path",
     "format",
     "time",
@@ -18,13 +22,21 @@ const OPTIONS: [&str; 11] = [
     "header",
     "null",
     "decimal",
+    "pattern",
+    "log_format",
     "lateness",
     "clock",
 ];
-const UNSUPPORTED_OPTIONS: [&str; 4] = ["pattern", "log_format", "change", "punctuations"];
-const FORMATS: [&str; 4] = ["json", "access", "csv", "text"];
-const UNSUPPORTED_FORMATS: [&str; 4] = ["logfmt", "syslog", "app", "regex"];
-const CSV_OPTIONS: [&str; 4] = ["delimiter", "header", "null", "decimal"];
+const UNSUPPORTED_OPTIONS: [&str; 2] = ["change", "punctuations"];
+/// The options that belong to one format, and imply it.
+const FORMAT_OPTIONS: [(&str, FormatName); 6] = [
+    ("delimiter", FormatName::Csv),
+    ("header", FormatName::Csv),
+    ("null", FormatName::Csv),
+    ("decimal", FormatName::Csv),
+    ("pattern", FormatName::Regex),
+    ("log_format", FormatName::Access),
+];
 
 /// A declaration that cannot be followed as it stands.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,8 +47,10 @@ pub enum Mistake {
     BadValue { option: String, value: String, wanted: String, nearest: Option<String> },
     #[error("{0} is not supported")]
     Unsupported(String),
-    #[error("the option {option} is for the format csv, not {format}")]
-    OnlyForCsv { option: &'static str, format: &'static str },
+    #[error("the option {option} is for the format {owner}, not {format}")]
+    OtherFormat { option: &'static str, owner: &'static str, format: &'static str },
+    #[error(r"the format regex needs the option pattern, with named groups such as (?<n>\d+)")]
+    NoPattern,
     #[error("the input has no column {name}{}", suggestion(.nearest))]
     NoSuchColumn { name: String, nearest: Option<String> },
     #[error(
@@ -60,6 +74,7 @@ pub(crate) fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>)
 /// What a declaration fixes. Whatever is `None` or empty is found by looking.
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub(crate) declaration: StreamDeclaration,
     pub(crate) columns: Vec<Column>,
     pub(crate) format: Option<FormatName>,
     pub(crate) time: Option<String>,
@@ -68,12 +83,15 @@ pub struct Settings {
     pub(crate) header: Option<bool>,
     pub(crate) null: Option<String>,
     pub(crate) decimal: Option<Decimal>,
+    pub(crate) pattern: Option<Arc<Pattern>>,
+    pub(crate) template: Option<Arc<Template>>,
 }
 
 impl Settings {
     pub fn new(declaration: &StreamDeclaration) -> Result<Self, Mistake> {
         let fixed = |column: &Column| Column { fixed: column.kind != ColumnType::Unknown, ..column.clone() };
         let mut settings = Self {
+            declaration: declaration.clone(),
             columns: declaration.columns.iter().map(fixed).collect(),
             format: None,
             time: None,
@@ -82,16 +100,20 @@ impl Settings {
             header: None,
             null: None,
             decimal: None,
+            pattern: None,
+            template: None,
         };
         for (option, value) in &declaration.options {
             settings.set(option, value)?;
         }
-        let is_given = |option: &&str| declaration.options.contains_key(*option);
-        match (settings.format, CSV_OPTIONS.into_iter().find(is_given)) {
-            (Some(format), Some(option)) if format != FormatName::Csv => {
-                Err(Mistake::OnlyForCsv { option, format: format.name() })
+        for (option, owner) in FORMAT_OPTIONS.into_iter().filter(|it| declaration.options.contains_key(it.0)) {
+            let format = *settings.format.get_or_insert(owner);
+            if format != owner {
+                return Err(Mistake::OtherFormat { option, owner: owner.name(), format: format.name() });
             }
-            (None, Some(_)) => Ok(Self { format: Some(FormatName::Csv), ..settings }),
+        }
+        match (settings.format, &settings.pattern) {
+            (Some(FormatName::Regex), None) => Err(Mistake::NoPattern),
             _ => Ok(settings),
         }
     }
@@ -105,14 +127,16 @@ impl Settings {
         };
         let word = value.to_ascii_lowercase();
         match (option, word.as_str()) {
-            ("format", "json") => self.format = Some(FormatName::Json),
-            ("format", "access") => self.format = Some(FormatName::Access),
-            ("format", "csv") => self.format = Some(FormatName::Csv),
-            ("format", "text") => self.format = Some(FormatName::Text),
-            ("format", format) if UNSUPPORTED_FORMATS.contains(&format) => {
-                return Err(Mistake::Unsupported(format!("the format {format}")));
+            ("format", _) => {
+                let wanted = "json, logfmt, csv, access, syslog, app, regex or text";
+                let format = FormatName::ALL.into_iter().find(|format| format.name() == word);
+                self.format =
+                    Some(format.ok_or_else(|| bad(wanted, nearest(value, FormatName::ALL.map(FormatName::name))))?);
             }
-            ("format", _) => return Err(bad("json, access, csv or text", nearest(value, FORMATS))),
+            ("pattern", _) => self.pattern = Some(Pattern::new(value).map_err(|wanted| bad(&wanted, None))?.into()),
+            ("log_format", _) => {
+                self.template = Some(Template::new(value).map_err(|wanted| bad(&wanted, None))?.into())
+            }
             ("time", "") => return Err(bad("a column's name", None)),
             ("time", _) => self.time = Some(value.into()),
             ("timezone", _) => {
@@ -144,7 +168,7 @@ impl Settings {
     }
 }
 
-fn zone(name: &str) -> Option<TimeZone> {
+pub(crate) fn zone(name: &str) -> Option<TimeZone> {
     let offset = || ["%:z", "%z"].into_iter().find_map(|format| strtime::parse(format, name).ok()?.offset());
     let offset: Option<Offset> = if name.eq_ignore_ascii_case("utc") { Some(Offset::UTC) } else { offset() };
     offset.map(TimeZone::fixed).or_else(|| TimeZone::get(name).ok())

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::kernel::{AnyOf, Marks};
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// How a value was written, which decides what it can mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,6 +132,34 @@ impl Table {
         self.spill.clear();
         self.strangers.clear();
         (self.line_ends, self.malformed, self.first_malformed) = (0, 0, None);
+    }
+
+    /// Gives `read` the [`content`] of each line that is not blank.
+    #[inline(always)]
+    pub(crate) fn for_each_line(
+        &mut self,
+        bytes: &[u8],
+        marks: &mut Marks,
+        mut read: impl FnMut(&mut Self, Range<usize>),
+    ) {
+        let ends = marks.find(bytes, &mut AnyOf([b'\n']));
+        self.line_ends = ends.len() - 1;
+        let mut start = 0;
+        for &end in ends {
+            if let Some(line) = content(bytes, start..end as usize) {
+                read(self, line);
+            }
+            start = end as usize + 1;
+        }
+    }
+
+    /// Adds a row, whose fields are the `cells` at the `wanted` places.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, record: Range<usize>, wanted: &[Option<usize>], cells: &[Cell]) {
+        self.records.push(Cell::at(record, Syntax::Plain));
+        for (field, place) in self.fields.iter_mut().zip(wanted) {
+            field.push(place.map_or(Cell::NULL, |place| cells[place]));
+        }
     }
 
     #[cold]

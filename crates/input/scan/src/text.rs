@@ -1,21 +1,17 @@
 //! The `text` format: each line that is not blank.
 
-use crate::kernel::{AnyOf, Marks};
-use crate::table::{Cell, Syntax, Table, content};
+use headwater_model::{Column, ColumnType};
 
-pub(crate) const COLUMN: &str = "line";
+use crate::kernel::Marks;
+use crate::table::{Cell, Syntax, Table};
+
+pub(crate) fn columns() -> Vec<Column> {
+    vec![Column::fixed("line", ColumnType::Text)]
+}
 
 /// Fills the fields that are `wanted` with the line, and the others with NULL.
 pub(crate) fn read(bytes: &[u8], wanted: &[Option<usize>], marks: &mut Marks, table: &mut Table) {
-    let ends = marks.find(bytes, &mut AnyOf([b'\n']));
-    table.line_ends = ends.len() - 1;
-    let mut start = 0;
-    for &end in ends {
-        if let Some(line) = content(bytes, start..end as usize) {
-            table.records.push(Cell::at(line, Syntax::Plain));
-        }
-        start = end as usize + 1;
-    }
+    table.for_each_line(bytes, marks, |table, line| table.records.push(Cell::at(line, Syntax::Plain)));
     for (cells, wanted) in table.fields.iter_mut().zip(wanted) {
         match wanted {
             Some(_) => cells.extend_from_slice(&table.records),

@@ -33,7 +33,10 @@ impl Notation {
                 Some(Number::Wide(_)) => ColumnType::WideInteger,
                 Some(Number::Float(_)) => ColumnType::Float,
                 // A bare date stays text: as midnight in some zone it might print as the day before.
-                None if Written::parse(text).is_some_and(|written| written.time.is_some()) => ColumnType::Timestamp,
+                // So does a time with no year, unless it is the stream's own.
+                None if Written::parse(text).is_some_and(|it| it.time.is_some() && it.yearless().is_none()) => {
+                    ColumnType::Timestamp
+                }
                 None => ColumnType::Text,
             },
         }

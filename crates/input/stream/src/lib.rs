@@ -16,6 +16,7 @@ mod stream;
 mod tail;
 
 pub use error::OpenError;
+pub use headwater_scan::Description;
 pub use headwater_source::{Limits, Position};
 pub use scan::{Piece, Reader, Scan};
 pub use stream::Stream;

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use headwater_model::{Budget, Origin, ScanRequest, Shape, StreamDeclaration, TimeRange};
-use headwater_scan::{Profile, Sample, Settings, Survey};
+use headwater_scan::{Description, Profile, Sample, Settings, Survey};
 use headwater_source::{Glimpse, Input, Limits, Outset, Position, find};
 
 use crate::heartbeat::Pace;
@@ -89,6 +89,11 @@ impl Stream {
     /// The zone that the time column is read in, if its sampled values name none.
     pub fn assumed_zone(&self) -> Option<String> {
         self.profile.assumed_zone()
+    }
+
+    /// What was found by looking, and the declaration that would pin it.
+    pub fn description(&self) -> Description {
+        self.profile.description()
     }
 
     /// Standard input and other pipes can be scanned only once.

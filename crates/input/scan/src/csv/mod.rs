@@ -4,6 +4,7 @@ mod detect;
 mod split;
 
 pub(crate) use detect::detect;
+use headwater_model::{Column, ColumnType};
 use split::{Quoting, Splitter};
 
 use crate::kernel::Marks;
@@ -35,6 +36,14 @@ impl Dialect {
 
     pub(crate) fn delimiter(&self) -> u8 {
         self.quoting.delimiter
+    }
+
+    pub(crate) fn has_header(&self) -> bool {
+        !self.header.is_empty() || self.comments
+    }
+
+    pub(crate) fn columns(&self) -> Vec<Column> {
+        self.names.iter().map(|name| Column::found(name, ColumnType::Unknown)).collect()
     }
 
     /// `wanted` gives each field's place among the names.

@@ -15,7 +15,7 @@ use std::ops::Range;
 pub(crate) use documents::whole_documents;
 use keys::Keys;
 pub(crate) use object::Chunk;
-pub(crate) use string::compact;
+pub(crate) use string::{compact, is_escaped, unescape};
 use walk::Walk;
 
 use crate::kernel::{Marks, Structure};

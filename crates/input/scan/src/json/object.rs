@@ -153,7 +153,7 @@ impl<'a> Chunk<'a> {
             let rest = &self.bytes[start + 1..];
             return match string::plain_length(rest) {
                 Some(length) => Cell::at(start + 1..start + 1 + length, Syntax::Quoted),
-                None => Cell::spill(spill, Syntax::Quoted, |spill| string::unescape(rest, spill)),
+                None => Cell::spill(spill, Syntax::Quoted, |spill| _ = string::unescape(rest, spill)),
             };
         }
         let mut end = start + leading_digits(&self.bytes[start..]);

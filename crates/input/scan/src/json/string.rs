@@ -8,10 +8,16 @@ pub(super) fn plain_length(text: &[u8]) -> Option<usize> {
     memchr2(b'"', b'\\', text).filter(|&at| text[at] == b'"')
 }
 
-/// Adds the string whose inside starts `text`, up to its closing quote.
+/// Whether an odd number of backslashes comes before `at`.
+#[inline(always)]
+pub(crate) fn is_escaped(bytes: &[u8], at: usize) -> bool {
+    bytes[..at].ends_with(b"\\") && bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+/// Adds the string whose inside starts `text`, and gives what is left from its closing quote on.
 ///
 /// Half a surrogate pair becomes U+FFFD, and an escape that JSON lacks, such as nginx's `\x22`, stays as it is.
-pub(super) fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn unescape<'a>(mut text: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
     loop {
         let plain = memchr2(b'"', b'\\', text).unwrap_or(text.len());
         out.extend_from_slice(&text[..plain]);
@@ -24,7 +30,7 @@ pub(super) fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
             [b'\\', b'b', ..] => ('\u{8}', 2),
             [b'\\', b'f', ..] => ('\u{c}', 2),
             [b'\\', ..] => code_point(text).unwrap_or(('\\', 1)),
-            _ => return,
+            _ => return text,
         };
         out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
         text = &text[length..];

@@ -1,6 +1,7 @@
 //! Times as they are written, turned into nanoseconds since the epoch.
 
 mod epoch;
+mod horizon;
 mod written;
 
 use std::collections::BTreeMap;
@@ -8,10 +9,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 pub(crate) use epoch::{epoch, is_plausible};
+pub(crate) use horizon::Horizon;
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
-pub(crate) use written::{DateOrder, Written};
+pub(crate) use written::{DateOrder, MONTHS, Written, starts_as_iso};
 
 use crate::number::{leading_digits, short_digits};
 
@@ -75,9 +77,9 @@ impl Calendar {
     }
 
     /// Reads a time in any of the usual forms, and remembers its minute.
-    pub(crate) fn written(&self, text: &[u8], minute: &mut Minute) -> Option<Moment> {
+    pub(crate) fn written(&self, text: &[u8], horizon: Horizon, minute: &mut Minute) -> Option<Moment> {
         let written = Written::parse(text)?;
-        let moment = self.moment(written.civil(self.order)?, written.offset)?;
+        let moment = self.moment(written.civil(self.order, horizon)?, written.offset)?;
         if let (Moment::At(nanos), Some(seconds)) = (moment, &written.seconds) {
             minute.remember(text, seconds.clone(), nanos);
         }
@@ -106,10 +108,14 @@ const WINDOW: usize = 64;
 /// The last time read, but for its seconds. Neighbouring lines mostly differ in nothing else.
 #[derive(Default)]
 pub(crate) struct Minute {
-    /// How far the text before the seconds is longer than 16 bytes: less than 16.
+    /// The length of the text before the seconds: less than 32.
+    length: usize,
+    /// How far that is over 16.
     excess: usize,
     /// The first and the last sixteen bytes of that text. `None` if nothing is remembered.
     prefix: Option<[u128; 2]>,
+    /// The bytes of each that belong to it, which is all of them unless it is short.
+    prefix_mask: u128,
     /// The text after the seconds and their fraction, at the bottom of a word.
     suffix: u64,
     suffix_mask: u64,
@@ -121,15 +127,18 @@ impl Minute {
     /// `seconds` is where they lie in `text`, with their fraction, and `nanos` is what the whole text means.
     fn remember(&mut self, text: &[u8], seconds: Range<usize>, nanos: i64) {
         let suffix_length = text.len() - seconds.end;
-        if !(16..32).contains(&seconds.start) || suffix_length > 8 || text.len() + 8 > WINDOW {
+        if !(8..32).contains(&seconds.start) || suffix_length > 8 || text.len() + 8 > WINDOW {
             return;
         }
         let mut window = [0; WINDOW];
         window[..text.len()].copy_from_slice(text);
-        let excess = seconds.start - 16;
+        let excess = seconds.start.saturating_sub(16);
+        let prefix_mask = u128::MAX >> (8 * 16usize.saturating_sub(seconds.start));
         let mut minute = Self {
+            length: seconds.start,
             excess,
-            prefix: Some([0, excess].map(|at| u128::from_le_bytes(*part(&window, at)))),
+            prefix: Some([0, excess].map(|at| u128::from_le_bytes(*part(&window, at)) & prefix_mask)),
+            prefix_mask,
             suffix: u64::from_le_bytes(*part(&window, seconds.end)),
             suffix_mask: ((1u128 << (8 * suffix_length)) - 1) as u64,
             suffix_length,
@@ -144,14 +153,14 @@ impl Minute {
     /// The time in the first `length` bytes of `window`, if it is in this minute.
     #[inline(always)]
     pub(crate) fn read(&self, window: &[u8; WINDOW], length: usize) -> Option<i64> {
-        let excess = self.excess % 16;
-        let after_seconds = excess + 18;
+        let (seconds, excess) = (self.length % 32, self.excess % 16);
+        let after_seconds = seconds + 2;
         // With its point.
         let fraction = length.wrapping_sub(after_seconds + self.suffix_length);
         let is_same = fraction <= 10
-            && Some([0, excess].map(|at| u128::from_le_bytes(*part(window, at)))) == self.prefix
+            && Some([0, excess].map(|at| u128::from_le_bytes(*part(window, at)) & self.prefix_mask)) == self.prefix
             && u64::from_le_bytes(*part(window, after_seconds + fraction)) & self.suffix_mask == self.suffix;
-        let [tens, ones] = part(window, excess + 16).map(|digit| digit.wrapping_sub(b'0'));
+        let [tens, ones] = part(window, seconds).map(|digit| digit.wrapping_sub(b'0'));
         if !is_same || tens > 5 || ones > 9 {
             return None;
         }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 
-use super::fraction_nanos;
+use super::{Horizon, fraction_nanos};
 use crate::number::leading_digits;
 
-const MONTHS: [&str; 12] = [
+pub(crate) const MONTHS: [&str; 12] = [
     "january",
     "february",
     "march",
@@ -38,6 +38,11 @@ enum Day {
         day_first: Option<Date>,
         month_first: Option<Date>,
     },
+    /// Such as syslog's `Mar  2`.
+    Yearless {
+        month: i8,
+        day: i8,
+    },
 }
 
 /// A date, perhaps with a time of day, perhaps with an offset.
@@ -62,9 +67,55 @@ impl Written {
             cursor.spaces();
         }
         if !cursor.rest().is_empty() {
-            written.offset = Some(cursor.offset()?);
+            written.offset = cursor.attempt(Cursor::offset);
+            // Go follows the offset with the zone's abbreviation.
+            if written.offset.is_some() && text[cursor.at - 1].is_ascii_digit() {
+                cursor.spaces();
+                cursor.at += cursor.word_ahead().len();
+            }
+            cursor.spaces();
+        }
+        if let Day::Yearless { month, day } = written.day {
+            written.seconds.as_ref()?;
+            if let Some(year) = cursor.attempt(Cursor::late_year) {
+                written.day = Day::Certain(Date::new(year, month, day).ok()?);
+            }
         }
         cursor.rest().is_empty().then_some(written)
+    }
+
+    /// The length of the date and time of day that a line starts with.
+    pub(crate) fn leading(text: &[u8]) -> Option<usize> {
+        let mut cursor = Cursor { text, at: 0 };
+        let day = cursor.day()?;
+        cursor.eat(b",");
+        cursor.eat(b"Tt :_")?;
+        cursor.spaces();
+        cursor.time()?.1?;
+        let time = text[..cursor.at].trim_ascii_end().len();
+        cursor.at = time;
+        cursor.attempt(|cursor| {
+            cursor.eat(b" ");
+            let start = cursor.at;
+            cursor.offset()?;
+            // After a space, `-12` or `Z` may as well begin the message.
+            let is_certain = start == time || cursor.at - start > 3 || matches!(text[start], b'U' | b'G');
+            (is_certain && !cursor.rest().first().is_some_and(u8::is_ascii_alphanumeric)).then_some(())
+        });
+        if let Day::Yearless { .. } = day {
+            cursor.attempt(|cursor| cursor.eat(b" ").and_then(|_| cursor.late_year()));
+        }
+        Some(cursor.at)
+    }
+
+    /// The month and the day, if there is no year.
+    pub(crate) fn yearless(&self) -> Option<(i8, i8)> {
+        if let Day::Yearless { month, day } = self.day { Some((month, day)) } else { None }
+    }
+
+    /// Whether the date can be read in two ways.
+    pub(crate) fn is_ambiguous(&self) -> bool {
+        matches!(self.day, Day::Numeric { day_first: Some(one), month_first: Some(other) } if one != other)
     }
 
     /// The order of day and month, if this date can be read in only one.
@@ -82,9 +133,10 @@ impl Written {
     }
 
     /// `None` if the date does not exist in the given order or, with none given, can be read in two ways.
-    pub(crate) fn civil(&self, order: Option<DateOrder>) -> Option<DateTime> {
+    pub(crate) fn civil(&self, order: Option<DateOrder>, horizon: Horizon) -> Option<DateTime> {
         let date = match (self.day, order.or(self.proves())) {
             (Day::Certain(date), _) => date,
+            (Day::Yearless { month, day }, _) => horizon.date(month, day)?,
             (Day::Numeric { day_first, .. }, Some(DateOrder::DayFirst)) => day_first?,
             (Day::Numeric { month_first, .. }, Some(DateOrder::MonthFirst)) => month_first?,
             (Day::Numeric { day_first, month_first }, None) => day_first.filter(|_| day_first == month_first)?,
@@ -107,6 +159,20 @@ impl<'a> Cursor<'a> {
         let byte = *self.rest().first().filter(|&byte| any_of.iter().any(|wanted| wanted == byte))?;
         self.at += 1;
         Some(byte)
+    }
+
+    /// Moves only if `read` succeeds.
+    fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let start = self.at;
+        let found = read(self);
+        self.at = if found.is_some() { self.at } else { start };
+        found
+    }
+
+    /// A year that follows the time of day, as `ctime` writes it.
+    fn late_year(&mut self) -> Option<i16> {
+        let year = self.number(4, 4).filter(|year| (1970..2100).contains(year))?;
+        matches!(self.rest(), [] | [b' ' | b']' | b':', ..]).then_some(year)
     }
 
     fn spaces(&mut self) {
@@ -154,6 +220,10 @@ impl<'a> Cursor<'a> {
                 let month = self.name(&MONTHS)?;
                 self.spaces();
                 let day = self.number(1, 2)?;
+                if matches!(self.rest(), [b' ', _, b':', ..] | [b' ', _, _, b':', ..]) {
+                    const LEAP_YEAR: i16 = 2000;
+                    return date(LEAP_YEAR, month, day).map(|it| Day::Yearless { month: it.month(), day: it.day() });
+                }
                 self.eat(b",");
                 self.eat(b" ")?;
                 (self.number(4, 4)?, month, day)
@@ -212,10 +282,7 @@ impl<'a> Cursor<'a> {
         self.at += word.len();
         let Some(sign) = self.eat(b"+-") else { return (!word.is_empty()).then_some(Offset::UTC) };
         let hours = self.number(2, 2)?;
-        let minutes = if self.eat(b":").is_some() || self.digits_ahead() > 0 { self.number(2, 2)? } else { 0 };
-        // Go follows the offset with the zone's abbreviation.
-        self.spaces();
-        self.at += self.word_ahead().len();
+        let minutes = self.attempt(|it| (it.eat(b":"), it.number(2, 2)).1).unwrap_or(0);
         let seconds = (i32::from(hours) * 60 + i32::from(minutes)) * if sign == b'-' { -60 } else { 60 };
         Offset::from_seconds(seconds).ok().filter(|_| minutes < 60)
     }
@@ -223,4 +290,10 @@ impl<'a> Cursor<'a> {
 
 fn date(year: i16, month: i16, day: i16) -> Option<Date> {
     Date::new(year, month as i8, day as i8).ok()
+}
+
+/// Whether text starts like `2026-03-02T09:`, by a look at its punctuation.
+#[inline(always)]
+pub(crate) fn starts_as_iso(text: &[u8]) -> bool {
+    matches!(text, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', ..])
 }

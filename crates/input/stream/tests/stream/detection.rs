@@ -7,7 +7,7 @@ fn format_of(text: &str) -> String {
 }
 
 #[test]
-fn prose_keys_and_plain_logs_are_text() {
+fn prose_and_keys_are_text() {
     let texts = [
         "It was late, and cold.\nThe door, once red, stood open.\nNobody came, so we left.\n",
         "Hello, world\nGoodbye, moon\n",
@@ -17,15 +17,44 @@ fn prose_keys_and_plain_logs_are_text() {
         "user1,item5\nuser2,item9\nuser3,item1\n",
         "red|large\nblue|small\nred|small\n",
         "17\n4\n99\n",
-        "2026-03-02 09:00:00,120 ERROR it broke\n2026-03-02 09:00:01,000 INFO fine\n",
-        "Mar  2 09:00:00 web sshd[7]: Accepted key, port 22\nMar  2 09:00:01 web sshd[7]: Closed, port 22\n",
-        "level=info msg=\"a, b\" n=1\nlevel=warn msg=\"c, d\" n=2\n",
+        "May 5 was a Monday: it rained.\nMarch 2, 1812 came and went\n",
+        "Let x=1 and y=2 be given.\nThen z=3 follows from them\n",
+        "E=mc2 is what he wrote on the board\n",
+        "HOME=/root\nSHELL=/bin/sh\n",
+        "YWJjZA==\nZWZnaGk=\n",
+        "00:00:01,000 --> 00:00:04,000\nWho is there?\n",
+        "2026-03-02 09:00:00\n2026-03-02 09:00:01\n",
+        "WARNING: do not open\nthe door\n",
+        "<p>Hello</p>\n<3 you\n",
         "As the old man said to us [twice] \"take\" 100 200 of them\n",
         "[info] started\n[warn] slow\n",
         "{a template}\n{another}\n",
     ];
     for text in texts {
         assert_eq!(format_of(text), "text", "{text}");
+    }
+}
+
+#[test]
+fn logs_are_told_apart_from_each_other_and_from_tables() {
+    let cases = [
+        ("app", "2026-03-02 09:00:00,120 ERROR it broke\n2026-03-02 09:00:01,000 INFO fine\n"),
+        ("app", "Starting, please wait\n2026-03-02 09:00:00,120 INFO a\n2026-03-02 09:00:01,000 INFO b\n"),
+        ("app", "2026-03-02T09:00:00Z INFO main: up\n2026-03-02T09:00:01Z WARN main: slow\n"),
+        ("app", "2026-03-02T09:00:00Z\tinfo\t1\tup\n2026-03-02T09:00:01Z\twarn\t2\tslow\n"),
+        (
+            "syslog",
+            "Mar  2 09:00:00 web sshd[7]: Accepted key, port 22\nMar  2 09:00:01 web sshd[7]: Closed, port 22\n",
+        ),
+        ("syslog", "2026-03-02T09:00:00.1+01:00 web sshd[7]: a=1 b=2\n"),
+        ("syslog", "Mar  2 09:00:00 web nginx: c - - [02/Mar/2026:09:00:00 +0000] \"GET /\" 200 1\n"),
+        ("logfmt", "level=info msg=\"a, b\" n=1\nlevel=warn msg=\"c, d\" n=2\n"),
+        ("csv", "ts\tlevel\tn\n2026-03-02 09:00:00\tINFO\t1\n2026-03-02 09:00:01\tWARN\t2\n"),
+        ("csv", "2026-03-02 09:00:00\t5\t7\n2026-03-02 09:00:01\t6\t8\n"),
+        ("csv", "ts,n,what\n2026-03-02 09:00:00,120,a b\n2026-03-02 09:00:01,7,c d\n"),
+    ];
+    for (format, text) in cases {
+        assert_eq!(format_of(text), format, "{text}");
     }
 }
 

@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type, TimestampNanosecondType};
 use arrow_array::{ArrayRef, RecordBatch};
 use headwater_model::{Budget, Column, ColumnType, Origin, Problem, ScanRequest, StreamDeclaration, Tally, Timestamp};
-use headwater_stream::{OpenError, Stream};
+use headwater_stream::{Limits, OpenError, Stream};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -33,6 +33,24 @@ impl Input {
     pub(crate) fn and(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         fs::write(self.path(name), content).unwrap();
         self
+    }
+
+    /// Sets the modification time of the file `a`.
+    pub(crate) fn written_at(self, time: &str) -> Self {
+        let file = fs::File::options().write(true).open(self.path("a")).unwrap();
+        file.set_modified(time.parse::<jiff::Timestamp>().unwrap().try_into().unwrap()).unwrap();
+        self
+    }
+
+    /// As [`Self::select`], and checks that the answer is the same however the input is cut and shared out.
+    #[track_caller]
+    pub(crate) fn select_every_way(&self, names: &str) -> Answer {
+        let answer = self.select(names);
+        for (chunk, threads) in [(1, 1), (37, 3), (150, 2)] {
+            let stream = self.open().with_limits(Limits { chunk, ..Limits::default() });
+            assert_eq!(scan(&stream, &request(&stream, names), threads), answer, "chunks of {chunk}");
+        }
+        answer
     }
 
     pub(crate) fn with(mut self, option: &str, value: &str) -> Self {

@@ -74,6 +74,12 @@ fn damaged() -> impl Strategy<Value = (&'static str, Vec<u8>)> {
         vec(access, 0..20).prop_map(|lines| ("access", lines.concat())),
         vec(csv, 0..30).prop_map(|lines| ("csv", format!("a,b,ts\n{}", lines.concat()))),
         "([a-z ]{0,40}\r?\n){0,20}".prop_map(|text| ("text", text)),
+        "(([ab](=[0-9é]{0,3}|=\"[a =\"\\\\]{0,9}\")? ){0,4}\r?\n){0,20}".prop_map(|text| ("logfmt", text)),
+        "((<13>)?(Mar  2 09:00:0[0-9]|1 2026-03-02T09:00:00Z)( [é:\\[\\]1-]{1,4}){0,7}\n){0,20}"
+            .prop_map(|text| ("syslog", text)),
+        "((2026-03-02 09:00:0[0-9] (INFO )?|\t)?[a é]{0,9}\r?\n){0,20}".prop_map(|text| ("app", text)),
+        "(2026-03-02T09:00:00Z std(out|err) [FFP] (2026-03-02 09:00:0[0-9] )?[a é]{0,9}\n){9,30}"
+            .prop_map(|text| ("app", text)),
     ];
     let byte = prop_oneof![3 => select(&b"\"\\\n\r{}[]:, \0\xef"[..]), 1 => any::<u8>()];
     (text, vec((any::<prop::sample::Index>(), byte), 0..6)).prop_map(|((format, text), damage)| {
@@ -89,9 +95,9 @@ fn ordered(columns: Vec<Column>) -> ScanRequest {
 
 fn columns_of_every_type() -> Vec<Column> {
     let kinds = [Unknown, Boolean, Integer, WideInteger, Float, Timestamp, Json, Text];
-    let names = ["a", "b", "a.b", "ts", "line", "path", "user", "user_agent", "protocol", "bytes", "_raw", "_time"];
+    let names = "a b a.b ts line path user user_agent protocol bytes _raw _time message level program pid _stream";
     let typed = |(index, name)| [0, 3].map(|step| Column::found(name, kinds[(index + step) % kinds.len()]));
-    names.into_iter().enumerate().flat_map(typed).chain([Column::found("_raw", Text)]).collect()
+    names.split(' ').enumerate().flat_map(typed).chain([Column::found("_raw", Text)]).collect()
 }
 
 fn config() -> ProptestConfig {
@@ -192,11 +198,11 @@ proptest! {
     #[test]
     fn every_record_of_arbitrary_bytes_is_a_row_or_malformed(
         pieces in vec(prop_oneof![
-            6 => "[\"\\\\\n\r{}\\[\\]:,;\t #0-9.\\-]|\"a\":|\\] \"|\" 200 1|c \\[|#fields|sep=,|2026-03-02T09:00:0|\\\\u|\\\\x"
+            6 => "[\"\\\\\n\r{}\\[\\]:,;\t #0-9.\\-]|\"a\":|\\] \"|\" 200 1|c \\[|#fields|sep=,|a=|<1>|INFO|Mar  2 09:00:00 |Z stdout [FP] |2026-03-02T09:00:0|\\\\u|\\\\x"
                 .prop_map(String::into_bytes),
             1 => vec(any::<u8>(), 1..3),
         ], 0..120),
-        format in proptest::option::of(select(&["json", "access", "csv", "text"][..])),
+        format in proptest::option::of(select(&["json", "access", "csv", "text", "logfmt", "syslog", "app"][..])),
         limits in (1..40usize, 40..200usize),
     ) {
         let input = format.into_iter().fold(Input::of(pieces.concat()), |input, format| input.with("format", format));

@@ -3,17 +3,25 @@
 //! `client ident user [time] "request" status bytes "referrer" "user agent"`. A line is malformed only if it lacks
 //! one of the parts up to `bytes`.
 
+mod directives;
+mod request;
+mod template;
+
 use std::ops::Range;
 
+use headwater_model::Column;
 use headwater_model::ColumnType::{self, Integer, Text, Timestamp};
-use memchr::{memchr, memchr2, memmem, memrchr};
+use memchr::{memchr, memmem, memrchr};
+use request::{Request, after, until};
+pub(crate) use template::Template;
 
+use crate::json::is_escaped;
 use crate::kernel::{AnyOf, Marks, marked};
 use crate::number::leading_digits;
 use crate::table::{Cell, Syntax, Table, content};
 
-#[derive(Clone, Copy)]
-pub(crate) enum Part {
+#[derive(Clone, Copy, Debug)]
+enum Part {
     Time,
     Client,
     Ident,
@@ -29,10 +37,21 @@ pub(crate) enum Part {
     UserAgent,
 }
 
-pub(crate) const TIME: &str = "ts";
+impl Part {
+    #[inline(always)]
+    fn of(self, request: Request<'_>) -> Option<Range<usize>> {
+        match self {
+            Self::Method => request.method(),
+            Self::Path => request.path(),
+            Self::Query => request.query(),
+            Self::Protocol => request.protocol(),
+            _ => Some(request.range),
+        }
+    }
+}
 
-pub(crate) const COLUMNS: [(&str, ColumnType, Part); 13] = [
-    (TIME, Timestamp, Part::Time),
+const COLUMNS: [(&str, ColumnType, Part); 13] = [
+    ("ts", Timestamp, Part::Time),
     ("client", Text, Part::Client),
     ("ident", Text, Part::Ident),
     ("user", Text, Part::User),
@@ -53,6 +72,10 @@ const USUAL_TIME: usize = 26;
 /// How many lines are split before their parts are taken, a part at a time.
 const GROUP: usize = 64;
 
+pub(crate) fn columns() -> Vec<Column> {
+    COLUMNS.iter().map(|&(name, kind, _)| Column::fixed(name, kind)).collect()
+}
+
 /// `wanted` gives each field's place in [`COLUMNS`].
 pub(crate) fn read(bytes: &[u8], wanted: &[Option<usize>], marks: &mut Marks, table: &mut Table) {
     let mut marks = marks.find(bytes, &mut AnyOf([b'"', b'\n']));
@@ -72,6 +95,10 @@ pub(crate) fn read(bytes: &[u8], wanted: &[Option<usize>], marks: &mut Marks, ta
             }
         }
     }
+    unescape_all(bytes, table);
+}
+
+fn unescape_all(bytes: &[u8], table: &mut Table) {
     if memchr(b'\\', bytes).is_some() {
         table.fields.iter_mut().flatten().for_each(|cell| *cell = unescaped(bytes, *cell, &mut table.spill));
     }
@@ -183,37 +210,16 @@ impl<'a> Line<'a> {
                     _ => Some(user).filter(|user| &self.bytes[user.clone()] != b"\"\"")?,
                 }
             }
-            Part::Method => self.method()?,
-            Part::Path => {
-                let rest = self.after_method()?;
-                rest.start..memchr2(b' ', b'?', &self.bytes[rest.clone()]).map_or(rest.end, |at| rest.start + at)
-            }
-            Part::Query => self.target().map(|target| self.after(self.until(b'?', target.clone()), target))?,
-            Part::Protocol => {
-                let rest = self.target()?.end..self.request.end;
-                let start = rest.start + memrchr(b' ', &self.bytes[rest.clone()])? + 1;
-                self.bytes[start..rest.end].starts_with(b"HTTP/").then_some(start..rest.end)?
-            }
             Part::Referrer => self.quoted_after(self.size.end)?,
             Part::UserAgent => self.quoted_after(self.quoted_after(self.size.end)?.end + 1)?,
-            _ => self.request.clone(),
+            _ => part.of(Request { bytes: self.bytes, range: self.request.clone() })?,
         };
         (!range.is_empty()).then_some(range)
     }
 
-    /// The start of `range`, up to the first `byte`.
-    fn until(&self, byte: u8, range: Range<usize>) -> Range<usize> {
-        range.start..memchr(byte, &self.bytes[range.clone()]).map_or(range.end, |at| range.start + at)
-    }
-
-    /// What is left of `whole` after `first` and one separator.
-    fn after(&self, first: Range<usize>, whole: Range<usize>) -> Range<usize> {
-        (first.end + 1).min(whole.end)..whole.end
-    }
-
     fn identities(&self) -> [Range<usize>; 3] {
         let all = self.record.start..self.time.start - 2;
-        let mut client = self.until(b' ', all.clone());
+        let mut client = until(self.bytes, b' ', all.clone());
         // Before an ident of `-` there may also be a virtual host, or a list of proxies.
         if !self.bytes[client.end..all.end].starts_with(b" - ")
             && let Some(length) = memmem::find(&self.bytes[all.clone()], b" - ")
@@ -221,26 +227,8 @@ impl<'a> Line<'a> {
             let is_list = self.bytes[client.clone()].ends_with(b",");
             client = if is_list { all.start } else { client.end + 1 }..all.start + length;
         }
-        let ident = self.until(b' ', self.after(client.clone(), all.clone()));
-        [client, ident.clone(), self.after(ident, all)]
-    }
-
-    fn method(&self) -> Option<Range<usize>> {
-        let request = &self.bytes[self.request.clone()];
-        let length =
-            request.iter().take_while(|&&byte| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_')).count();
-        let is_word = length > 0 && request.get(length).is_none_or(|&byte| byte == b' ');
-        is_word.then(|| self.request.start..self.request.start + length)
-    }
-
-    /// The request's second word.
-    fn target(&self) -> Option<Range<usize>> {
-        Some(self.until(b' ', self.after_method()?))
-    }
-
-    fn after_method(&self) -> Option<Range<usize>> {
-        let rest = self.bytes[self.method()?.end..self.request.end].trim_ascii_start();
-        Some(self.request.end - rest.len()..self.request.end)
+        let ident = until(self.bytes, b' ', after(client.clone(), all.clone()));
+        [client, ident.clone(), after(ident, all)]
     }
 
     /// The inside of the quoted field that follows a space at `at`. One that is cut off runs to the line's end.
@@ -266,11 +254,6 @@ fn unescaped(bytes: &[u8], cell: Cell, spill: &mut Vec<u8>) -> Cell {
     // Binary junk says more as the server wrote it.
     spill.truncate(unescaped.start());
     cell
-}
-
-#[inline(always)]
-fn is_escaped(bytes: &[u8], quote: usize) -> bool {
-    bytes[..quote].ends_with(b"\\") && bytes[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }
 
 fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
