@@ -30,6 +30,7 @@ const REWORDINGS: &[(&str, &str)] = &[
     (r"\bInt64\b", "BIGINT"),
     (r"\bU?Int(8|16|32)\b", "INT"),
     (r"\bFloat(32|64)\b", "DOUBLE"),
+    (r"\b(FixedSizeBinary\(\d+\)|(Large)?Binary(View)?\b)", "BYTEA"),
     (r"\bBoolean\b", "BOOLEAN"),
     (r"\bNull\b", "NULL"),
     (r"\bList\(([A-Z]+)\)", "$1[]"),
@@ -48,6 +49,8 @@ const REWORDINGS: &[(&str, &str)] = &[
     (r"^Unsupported SQL type (.*)", "the type $1 is not supported yet"),
     (r"^Unsupported Value .*", "this kind of literal is not supported yet"),
     (r"^Operator (.*) is not yet supported", "the operator $1 is not supported yet"),
+    (r"(?s)^.*regex parse error:.*error: ", "bad regular expression: "),
+    (r"^Format error$", "bad format for a time"),
     (r"^nth_value not supported for n.*", "the place that nth_value takes must be a constant"),
 ];
 

@@ -139,7 +139,8 @@ impl<'a> Binder<'a> {
             ("SETTINGS", query.settings.is_some()),
             ("FORMAT", query.format_clause.is_some()),
             ("the pipe operator", !query.pipe_operators.is_empty()),
-        ])?;
+        ])
+        .map_err(|error| error.at(query.span()))?;
         let is_plain = query.order_by.is_none() && query.limit_clause.is_none();
         match &*query.body {
             ast::SetExpr::Select(select) => {

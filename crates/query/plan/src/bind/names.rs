@@ -61,7 +61,7 @@ impl Names<'_> {
     ) -> Result<(), SqlError> {
         let mut walk = Walk { input: self.input, guessed: self.guessed, items, prefer, aggregates: 0, ranks: 0 };
         node.visit(&mut walk).break_value().map_or(Ok(()), Err)?;
-        limit_depth(node)
+        limit_depth(node, self.input.depth).map(drop)
     }
 }
 

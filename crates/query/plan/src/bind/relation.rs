@@ -18,6 +18,8 @@ pub(crate) struct Relation {
     pub(super) open: Option<RelationName>,
     /// It has `_time`, and that holds times.
     pub(super) timed: bool,
+    /// How many operators deep its columns are computed.
+    pub(super) depth: usize,
     /// The columns that are a stream's own, under their own names.
     pub(super) scanned: HashSet<String>,
     /// Above a bracket window there is one such relation at each slide. These are the places of its start and end.
@@ -35,6 +37,7 @@ impl Relation {
             hidden: HashSet::new(),
             open: None,
             timed: false,
+            depth: 0,
             scanned: HashSet::new(),
             bounds: None,
             every_column: false,

@@ -19,6 +19,7 @@ use super::refusals::{check_limit, check_row_wise};
 use super::{AGGREGATES, Binder, Relation, Stop, refuse_clauses, rewrites, wildcard};
 use crate::SqlError;
 use crate::functions::Library;
+use crate::syntax::limit_depth;
 use crate::wording::SAME_NAME;
 
 /// What DataFusion is told that every `SELECT` reads.
@@ -70,6 +71,8 @@ impl Binder<'_> {
             let keys = keys.chain(aggregates.then(|| text(AGGREGATES)));
             clauses.keys.extend(keys.map(|key| Key::of(key, &clauses.items)));
         }
+        let depths = clauses.items.iter_mut().map(|item| limit_depth(&mut item.expr, input.depth));
+        let depth = depths.collect::<Result<Vec<_>, _>>()?.into_iter().max().unwrap_or(0);
         let visible = clauses.items.len();
         if nested {
             clauses.carry(&input, keeps_rows);
@@ -85,6 +88,7 @@ impl Binder<'_> {
             input.bound_columns().filter_map(|bound| items.iter().position(|item| item.repeated() == Some(bound)));
         Ok(Relation {
             hidden: names[visible..].iter().cloned().collect(),
+            depth,
             scanned: names.iter().zip(items).filter(is_scanned).map(|(name, _)| name.clone()).collect(),
             open: input.open.clone().filter(|_| keeps_rows && whole_row),
             timed: input.timed && keeps_rows && items.iter().any(|item| item.name == hidden::TIME),
@@ -131,7 +135,8 @@ impl Clauses {
             input,
             keys: self.keys.iter().map(|key| key.expr(&self.items)).collect(),
             filter: self.select.selection.as_ref(),
-            conditions: self.select.having.iter().chain(&self.select.qualify).collect(),
+            having: self.select.having.as_ref(),
+            qualify: self.select.qualify.as_ref(),
             results: self.results().collect(),
         }
     }
@@ -217,7 +222,7 @@ fn refuse_dialects(select: &ast::Select) -> Result<(), SqlError> {
     refuse_clauses([
         ("DISTINCT ON", matches!(select.distinct, Some(Distinct::On(_)))),
         ("GROUP BY … WITH", !modifiers.is_empty()),
-        ("TOP (write LIMIT)", select.top.is_some()),
+        ("SELECT TOP", select.top.is_some()),
         ("SORT BY", !select.sort_by.is_empty()),
         ("CLUSTER BY", !select.cluster_by.is_empty()),
         ("LATERAL VIEW", !select.lateral_views.is_empty()),

@@ -65,6 +65,10 @@ impl Fold for Accumulated {
             bytes: 0,
         })
     }
+
+    fn bytes_to_keep(&self, value: &[u8], count: u64) -> usize {
+        (value.len() + size_of::<u128>()).saturating_mul(if self.distinct { 1 } else { count as usize })
+    }
 }
 
 struct Accumulating {
@@ -107,8 +111,9 @@ impl Folder for Accumulating {
     }
 
     fn push(&mut self, value: &[u8], count: u64) -> Result<()> {
+        self.bytes += self.call.bytes_to_keep(value, count);
         for _ in 0..if self.call.distinct { 1 } else { count } {
-            self.bytes += self.decoder.push(value)? + size_of::<u128>();
+            self.decoder.push(value)?;
             if self.decoder.len() == Self::ROWS_AT_ONCE {
                 self.feed()?;
             }

@@ -1,10 +1,12 @@
 //! Functions that make as much as an argument tells them to. One call could otherwise take all of a host's memory.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type, IntervalMonthDayNanoType, TimeUnit};
 use datafusion_common::{Result, exec_err};
-use datafusion_expr::ScalarFunctionArgs;
+use datafusion_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
 
 pub(super) const NAMES: &[&str] =
     &["repeat", "replace", "lpad", "rpad", "array_repeat", "array_resize", "range", "generate_series"];
@@ -13,7 +15,18 @@ pub(super) const NAMES: &[&str] =
 const LARGEST_RESULT: f64 = (16 << 20) as f64;
 const ELEMENT: f64 = 16.0;
 
-pub(super) fn check_size(name: &str, call: &ScalarFunctionArgs) -> Result<()> {
+pub(super) fn invoke(function: &ScalarUDF, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+    check_size(function.name(), &call)?;
+    if let ("lpad" | "rpad", Some(ColumnarValue::Array(lengths))) = (function.name(), call.args.get_mut(1))
+        && let Some(signed) = lengths.as_primitive_opt::<Int64Type>()
+    {
+        // DataFusion takes a negative length in a column for an enormous one.
+        *lengths = Arc::new(signed.unary::<_, Int64Type>(|length| length.max(0)));
+    }
+    function.invoke_with_args(call)
+}
+
+fn check_size(name: &str, call: &ScalarFunctionArgs) -> Result<()> {
     let argument = |place| numbers(call, place);
     let bytes: f64 = match (name, call.args.len()) {
         ("repeat", _) => argument(0)?.iter().zip(argument(1)?).map(|(length, times)| length * times.max(0.0)).sum(),

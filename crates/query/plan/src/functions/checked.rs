@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, Scalar, new_null_array};
 use arrow::compute::kernels::cmp::eq;
 use arrow::compute::{cast, concat, nullif};
-use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, TimeUnit, TimestampNanosecondType};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Int64Type, Schema, TimeUnit, TimestampNanosecondType};
 use arrow::util::display::array_value_to_string;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DFSchema, DataFusionError, Result, ScalarValue, exec_datafusion_err};
@@ -62,6 +62,11 @@ pub(crate) fn make_checked(expr: Expr, schema: &DFSchema, faults: &Faults, text:
                 op: op @ (Operator::Plus | Operator::Minus | Operator::Multiply),
                 right,
             }) => checked(Operation::Arithmetic(op), result, vec![*left, *right]),
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: op @ (Operator::BitwiseShiftLeft | Operator::BitwiseShiftRight),
+                right,
+            }) => checked(Operation::Shift(op), result, vec![*left, *right]),
             Expr::Negative(value) if result.is_signed_integer() => {
                 let zero = lit(ScalarValue::new_zero(&result)?);
                 checked(Operation::Arithmetic(Operator::Minus), result, vec![zero, *value])
@@ -93,6 +98,7 @@ fn can_fail(from: &DataType, to: &DataType) -> bool {
 #[derive(Debug, PartialEq, Eq)]
 enum Operation {
     Arithmetic(Operator),
+    Shift(Operator),
     /// A divisor, with NULL for zero.
     NonZero,
     Cast,
@@ -144,13 +150,11 @@ impl ScalarUDFImpl for Checked {
             Operation::Arithmetic(op) => {
                 self.isolating(&call, &Problem::Overflow, &|call| in_range(arithmetic(*op, call)?))?
             }
+            Operation::Shift(op) => self.isolating(&call, &Problem::Overflow, &|call| shift(*op, call))?,
             Operation::Call(function, problem) => {
                 self.isolating(&call, problem, &|call| in_range(function.invoke_with_args(call.clone())?))?
             }
-            Operation::Amplify(function) => {
-                amplifiers::check_size(function.name(), &call)?;
-                return function.invoke_with_args(call);
-            }
+            Operation::Amplify(function) => return amplifiers::invoke(function, call),
         };
         Ok(ColumnarValue::Array(values))
     }
@@ -219,6 +223,16 @@ impl Checked {
                 Ok(concat(&[&half(0, rows / 2)?, &half(rows / 2, rows - rows / 2)?])?)
             }
         }
+    }
+}
+
+/// Fails on a distance that DataFusion would take modulo the integer's width.
+fn shift(op: Operator, call: &ScalarFunctionArgs) -> Result<ColumnarValue> {
+    let width = call.args[0].data_type().primitive_width().map_or(0, |bytes| 8 * bytes as i64);
+    let distances = cast(&call.args[1].to_array(1)?, &DataType::Int64)?;
+    match distances.as_primitive::<Int64Type>().iter().flatten().all(|distance| (0..width).contains(&distance)) {
+        true => arithmetic(op, call),
+        false => Err(exec_datafusion_err!("a shift out of range")),
     }
 }
 

@@ -11,7 +11,7 @@ use headwater_engine::{Call, Cut, Expression, Grouping, Scope, Stage, Step};
 
 use super::call::count_rows;
 use super::halves::Rows;
-use super::layout::{Depends, Layout, Physical, Slot, placed_column};
+use super::layout::{DependsOn, Layout, Physical, Slot, placed_column};
 use super::order::Provenance;
 use super::{Above, Lowering, Result};
 use crate::bind::AGGREGATES;
@@ -23,21 +23,24 @@ impl Lowering<'_> {
         // Equal keys have one column between them.
         let mut keys: Vec<Expr> = grouping_set_to_exprlist(&aggregate.group_expr)?.into_iter().cloned().collect();
         let marker = keys.pop_if(|key| key.as_literal().and_then(|text| text.try_as_str()?) == Some(AGGREGATES));
-        let depends: Vec<Depends> = keys.iter().map(|key| self.layout.depends(key, schema)).collect();
+        let depends: Vec<DependsOn> = keys.iter().map(|key| self.layout.depends(key, schema)).collect();
         let bounds: Vec<_> = keys.iter().map(|key| self.layout.bound(key, schema)).collect();
         let by_window = bounds.iter().any(Option::is_some);
+        // A pane's grouping with no keys of its own can give a row for an empty window, which only aggregates may.
+        let only_window_keys = depends.iter().all(|on| *on == DependsOn::Window);
         let merges_by_pane = self.halves.scope(by_window) == Scope::Window
-            && !depends.contains(&Depends::OnBoth)
-            && calls.iter().all(|call| self.layout.depends(call, schema) == Depends::OnRow);
+            && (marker.is_some() || !only_window_keys || !self.halves.bracketed)
+            && !depends.contains(&DependsOn::Both)
+            && calls.iter().all(|call| self.layout.depends(call, schema) == DependsOn::Row);
         if !merges_by_pane {
             self.leave_panes(Some(&[&keys[..], &calls[..]].concat()), schema, Above::REORDERS)?;
         }
 
         // Under a bracket window, an aggregate without keys of its own has a row for every window, empty ones too.
         let scope = self.halves.scope(by_window);
-        let every_window = marker.is_some() && depends.iter().all(|on| *on == Depends::OnWindow);
+        let every_window = marker.is_some() && only_window_keys;
         let in_panes = matches!(self.halves.rows, Rows::InPanes(_));
-        let from_window = |place: usize| (in_panes || every_window) && depends[place] == Depends::OnWindow;
+        let from_window = |place: usize| (in_panes || every_window) && depends[place] == DependsOn::Window;
         let own_keys = (0..keys.len()).filter(|&place| !from_window(place));
         let own_keys = own_keys
             .map(|place| self.compiler.compile(&keys[place], schema, &self.layout))

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::temporal_conversions::timestamp_ns_to_datetime;
-use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion_common::{DFSchema, ScalarValue};
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::physical_planning_context::PhysicalPlanningContext;
@@ -18,9 +17,7 @@ use headwater_model::Timestamp;
 
 use super::Result;
 use super::layout::{Layout, index_of};
-use crate::SqlError;
 use crate::functions::{Library, make_checked};
-use crate::syntax::{DEEPEST_EXPRESSION, too_deep};
 use crate::wording::in_users_words;
 
 #[derive(Clone)]
@@ -48,7 +45,6 @@ impl Compiler {
         if let Some(index) = placed.try_as_col().and_then(index_of) {
             return Ok(layout.column(index));
         }
-        check_size(&placed)?;
         let mut inputs: Vec<usize> = placed.column_refs().into_iter().filter_map(index_of).collect();
         inputs.sort_unstable();
         // Every input can be NULL, whatever DataFusion concluded before its arithmetic could give NULL.
@@ -57,7 +53,7 @@ impl Compiler {
         let schema = Arc::new(DFSchema::try_from(Schema::new(fields.collect::<Vec<_>>()))?);
         let (text, data_type) = (layout.text(&placed), placed.get_type(&schema)?);
         let expr = self.simplified(placed, &schema, &text)?.cast_to(&data_type, &schema)?;
-        let expr = create_physical_expr(&expr, &schema, &ExecutionProps::new(), &PhysicalPlanningContext::default())?;
+        let expr = runnable(&expr, &schema)?;
         Ok(Expression::computed(text, data_type, inputs, Arc::new(Compiled { expr, schema: schema.inner().clone() })))
     }
 
@@ -66,7 +62,6 @@ impl Compiler {
         if expr.any_column_refs() {
             return Ok(None);
         }
-        check_size(expr)?;
         let text = Layout::default().text(expr);
         Ok(self.simplified(expr.clone().unalias(), &Arc::new(DFSchema::empty()), &text)?.as_literal().cloned())
     }
@@ -80,32 +75,11 @@ impl Compiler {
     }
 }
 
-/// Subqueries make expressions deeper than they were written, and simplifying copies some operands.
-fn check_size(expr: &Expr) -> Result<()> {
-    const MOST_COPIES: usize = 1 << 10;
-    let mut pending = vec![(expr, 1, 1)];
-    while let Some((part, depth, copies)) = pending.pop() {
-        // Casts and checks that nobody wrote can come between any two operators.
-        if depth > 2 * DEEPEST_EXPRESSION {
-            return Err(too_deep());
-        }
-        if copies > MOST_COPIES {
-            return Err(SqlError::new("coalesce and BETWEEN are nested more than 10 deep"));
-        }
-        let copied = match part {
-            Expr::Between(between) => std::slice::from_ref(&*between.expr),
-            Expr::ScalarFunction(call) if ["coalesce", "nvl", "nvl2"].contains(&call.name()) => {
-                call.args.split_last().map_or(&[][..], |(_, tested)| tested)
-            }
-            _ => &[],
-        };
-        part.apply_children(|operand| {
-            let is_copied = copied.as_ptr_range().contains(&std::ptr::from_ref(operand));
-            pending.push((operand, depth + 1, if is_copied { 2 * copies } else { copies }));
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-    }
-    Ok(())
+/// Makes a simplified expression runnable. It is tried on no rows, so that a bad pattern, unit or zone is wrong SQL.
+pub(crate) fn runnable(expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
+    let runnable = create_physical_expr(expr, schema, &ExecutionProps::new(), &PhysicalPlanningContext::default())?;
+    runnable.evaluate(&RecordBatch::new_empty(schema.inner().clone()))?;
+    Ok(runnable)
 }
 
 struct Compiled {

@@ -59,12 +59,12 @@ pub(super) struct Layout {
 
 /// What an expression's value depends on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Depends {
+pub(super) enum DependsOn {
     /// Not on the window: it is the same in each window that the row is in.
-    OnRow,
+    Row,
     /// On the window alone: it is the same for each row of it.
-    OnWindow,
-    OnBoth,
+    Window,
+    Both,
 }
 
 impl Layout {
@@ -93,14 +93,14 @@ impl Layout {
         }
     }
 
-    pub(super) fn depends(&self, expr: &Expr, schema: &DFSchema) -> Depends {
+    pub(super) fn depends(&self, expr: &Expr, schema: &DFSchema) -> DependsOn {
         let columns = expr.column_refs();
         let bounds =
             columns.iter().filter(|column| self.slot(column, schema).is_some_and(|slot| slot.bound.is_some())).count();
         match bounds {
-            0 => Depends::OnRow,
-            _ if bounds == columns.len() && !expr.is_volatile() => Depends::OnWindow,
-            _ => Depends::OnBoth,
+            0 => DependsOn::Row,
+            _ if bounds == columns.len() && !expr.is_volatile() => DependsOn::Window,
+            _ => DependsOn::Both,
         }
     }
 

@@ -20,6 +20,7 @@ use datafusion_expr::LogicalPlan;
 use headwater_engine::{Faults, Plan};
 
 use self::compile::Compiler;
+pub(crate) use self::compile::runnable;
 use self::halves::Halves;
 use self::layout::Layout;
 use self::order::Provenance;

@@ -10,7 +10,7 @@ use datafusion_expr::{BinaryExpr, Expr, Limit, Operator, Sort, SortExpr, Window}
 use headwater_aggregate::KeyField;
 use headwater_engine::{Cut, Ordering, Rank, Scope, Score, SortKey, Stage};
 
-use super::layout::{Depends, Layout, Physical, Slot, index_of, placed_column};
+use super::layout::{DependsOn, Layout, Physical, Slot, index_of, placed_column};
 use super::{Above, Lowering, Result};
 use crate::SqlError;
 
@@ -42,7 +42,7 @@ impl Lowering<'_> {
             keys.push(SortKey { text, column, descending: !key.asc, nulls_first: key.nulls_first });
         }
         self.project_placed(placed)?;
-        let first_in_window = order.iter().position(|key| self.layout.depends(&key.expr, schema) != Depends::OnWindow);
+        let first_in_window = order.iter().position(|key| self.layout.depends(&key.expr, schema) != DependsOn::Window);
         if let (Some(provenance), Some(keep), Some(first), Scope::Window) =
             (self.provenance.take(), limit, first_in_window, scope)
         {
@@ -117,7 +117,7 @@ impl Lowering<'_> {
             let partition = &call.params.partition_by;
             let scope = self.halves.scope(partition.iter().any(|key| self.layout.bound(key, schema).is_some()));
             let in_window =
-                |key: &Expr| scope == Scope::Window && self.layout.depends(key, schema) == Depends::OnWindow;
+                |key: &Expr| scope == Scope::Window && self.layout.depends(key, schema) == DependsOn::Window;
             // With one partition in scope, a bound on the row's number is a limit on the sort.
             let is_top = calls.len() == 1 && *function == Rank::RowNumber && partition.iter().all(in_window);
             let limit =

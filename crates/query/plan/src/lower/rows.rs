@@ -5,17 +5,29 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema};
+use datafusion_common::tree_node::TreeNode;
 use datafusion_common::{DFSchema, DataFusionError, NullHandling, ScalarValue};
 use datafusion_expr::utils::split_conjunction;
-use datafusion_expr::{Expr, Filter, LogicalPlan, Projection, TableScan, Unnest};
+use datafusion_expr::{Expr, Filter, LogicalPlan, Operator, Projection, TableScan, Unnest};
 use headwater_engine::{Expression, Step};
 
 use super::halves::Rows;
-use super::layout::{Bound, Depends, Layout, Physical, Slot, placed_column};
+use super::layout::{Bound, DependsOn, Layout, Physical, Slot, placed_column};
 use super::order::{at_most, counted_column};
 use super::{Above, Lowering, Result};
 use crate::SqlError;
 use crate::bind::{StreamSource, WindowNode};
+
+fn may_fail(condition: &Expr) -> bool {
+    let found = condition.exists(|part| {
+        Ok(match part {
+            Expr::BinaryExpr(binary) => matches!(binary.op, Operator::Divide | Operator::Modulo),
+            Expr::Cast(cast) => cast.expr.any_column_refs(),
+            _ => false,
+        })
+    });
+    found.unwrap_or(true)
+}
 
 /// A balanced tree, so that many conditions do not make a deep one.
 fn all_of(mut conditions: Vec<Expr>) -> Option<Expr> {
@@ -95,7 +107,7 @@ impl Lowering<'_> {
         let at_most = above.at_most.and_then(|(column, most)| Some((below(column)?, most)));
         self.lower(&projection.input, Above { at_most, ..above })?;
         let computes_from_window = |expr: &Expr| {
-            self.layout.bound(expr, schema).is_none() && self.layout.depends(expr, schema) != Depends::OnRow
+            self.layout.bound(expr, schema).is_none() && self.layout.depends(expr, schema) != DependsOn::Row
         };
         if projection.expr.iter().any(computes_from_window) {
             self.leave_panes(Some(&projection.expr), schema, above)?;
@@ -144,7 +156,7 @@ impl Lowering<'_> {
         let conditions = split_conjunction(&filter.predicate);
         let at_most = conditions.iter().find_map(|condition| at_most(condition, schema));
         self.lower(&filter.input, Above { at_most, ..above.only_reordering() })?;
-        let on_row = |condition: &Expr| self.layout.depends(condition, schema) == Depends::OnRow;
+        let on_row = |condition: &Expr| self.layout.depends(condition, schema) == DependsOn::Row;
         let (on_row, on_window): (Vec<Expr>, Vec<Expr>) = conditions.into_iter().cloned().partition(on_row);
         self.keep_where(on_row, schema)?;
         if !on_window.is_empty() {
@@ -154,6 +166,12 @@ impl Lowering<'_> {
     }
 
     fn keep_where(&mut self, conditions: Vec<Expr>, schema: &DFSchema) -> Result<()> {
+        // What can fail sees only the rows that have passed what stands before it, as in `n > 0 AND 1 / n < 1`.
+        let mut runs = conditions.chunk_by(|_, next| !may_fail(next));
+        runs.try_for_each(|run| self.add_filter(run.to_vec(), schema))
+    }
+
+    fn add_filter(&mut self, conditions: Vec<Expr>, schema: &DFSchema) -> Result<()> {
         let Some(condition) = all_of(conditions) else { return Ok(()) };
         let placed = self
             .layout

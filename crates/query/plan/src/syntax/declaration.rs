@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use datafusion_sql::sqlparser::keywords::Keyword;
 use datafusion_sql::sqlparser::parser::Parser;
-use datafusion_sql::sqlparser::tokenizer::Token;
+use datafusion_sql::sqlparser::tokenizer::{Span, Token};
 use headwater_model::{Column, ColumnType, Origin, StreamDeclaration};
 
 use super::tokens::is_word;
@@ -13,7 +13,7 @@ use crate::SqlError;
 /// The options that say where a stream comes from in place of `path`.
 const OTHER_ORIGINS: [&str; 3] = ["journal", "listen", "url"];
 
-pub(super) fn parse_stream(parser: &mut Parser, name: &str) -> Result<StreamDeclaration, SqlError> {
+pub(super) fn parse_stream(parser: &mut Parser, name: &str, place: Span) -> Result<StreamDeclaration, SqlError> {
     let mut columns: Vec<Column> = Vec::new();
     if parser.peek_token().token == Token::LParen {
         bracketed_list(parser, |parser| {
@@ -40,14 +40,14 @@ pub(super) fn parse_stream(parser: &mut Parser, name: &str) -> Result<StreamDecl
     let other_origin = OTHER_ORIGINS.into_iter().find(|option| options.contains_key(*option));
     let origin = match (options.remove("path"), other_origin) {
         (Some(_), Some(other)) => {
-            let error = SqlError::new(format!("the stream {name} has both path and {other}"));
+            let error = SqlError::new(format!("the stream {name} has both path and {other}")).at(place);
             return Err(error.help("a stream comes from one place: keep one, or declare two streams"));
         }
         (Some(path), None) if path == "-" => Origin::Stdin,
         (Some(path), None) => Origin::Path(path),
         (None, Some(_)) => Origin::Path(String::new()),
         (None, None) => {
-            let error = SqlError::new(format!("the stream {name} needs the option path"));
+            let error = SqlError::new(format!("the stream {name} needs the option path")).at(place);
             return Err(error.help("add WITH (path = '/var/log/app/*.log'), or path = '-' for standard input"));
         }
     };

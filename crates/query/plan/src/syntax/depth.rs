@@ -6,22 +6,28 @@ use datafusion_sql::sqlparser::ast::{BinaryOperator, Expr, Value, VisitMut, Visi
 
 use crate::SqlError;
 
-pub(crate) const DEEPEST_EXPRESSION: usize = 256;
+const DEEPEST_EXPRESSION: usize = 128;
+/// What `BETWEEN` and `coalesce` count for. Planning one takes twice as long as planning what is inside it.
+const DOUBLING_DEPTH: usize = 10;
 /// A longer chain of `AND` or `OR` is regrouped as a balanced tree, which means and prints the same.
 const LONGEST_CHAIN: usize = 16;
 
-pub(crate) fn limit_depth(node: &mut impl VisitMut) -> Result<(), SqlError> {
-    match node.visit(&mut Depth(0)) {
-        ControlFlow::Continue(()) => Ok(()),
-        ControlFlow::Break(()) => Err(too_deep()),
+/// Gives the depth in operators, on top of the `below` that subqueries have used, unless that is too deep.
+pub(crate) fn limit_depth(node: &mut impl VisitMut, below: usize) -> Result<usize, SqlError> {
+    let mut depth = Depth { here: below, greatest: below };
+    match node.visit(&mut depth) {
+        ControlFlow::Continue(()) => Ok(depth.greatest),
+        ControlFlow::Break(()) => {
+            Err(SqlError::new(format!("an expression is over {DEEPEST_EXPRESSION} operators deep"))
+                .help(format!("subqueries add up, and each BETWEEN or coalesce counts as {DOUBLING_DEPTH}")))
+        }
     }
 }
 
-pub(crate) fn too_deep() -> SqlError {
-    SqlError::new(format!("an expression is more than {DEEPEST_EXPRESSION} operators deep"))
+struct Depth {
+    here: usize,
+    greatest: usize,
 }
-
-struct Depth(usize);
 
 impl VisitorMut for Depth {
     type Break = ();
@@ -33,13 +39,26 @@ impl VisitorMut for Depth {
                 *expr = balanced(operands(std::mem::replace(expr, Expr::value(Value::Null)), &op), &op);
             }
         }
-        self.0 += 1;
-        if self.0 > DEEPEST_EXPRESSION { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        self.here += height(expr);
+        self.greatest = self.greatest.max(self.here);
+        if self.here > DEEPEST_EXPRESSION { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<()> {
-        self.0 -= 1;
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        self.here -= height(expr);
         ControlFlow::Continue(())
+    }
+}
+
+/// The depth that an expression adds to that of its operands.
+fn height(expr: &Expr) -> usize {
+    let doubles = |name: String| ["coalesce", "ifnull", "nvl", "nvl2"].contains(&name.to_lowercase().as_str());
+    match expr {
+        Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_) | Expr::Nested(_) => 0,
+        Expr::Between { .. } => DOUBLING_DEPTH,
+        Expr::Function(call) if doubles(call.name.to_string()) => DOUBLING_DEPTH,
+        Expr::CompoundFieldAccess { access_chain, .. } => 2 * access_chain.len(),
+        _ => 1,
     }
 }
 

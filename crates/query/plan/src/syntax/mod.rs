@@ -7,7 +7,7 @@ mod statement;
 mod tokens;
 mod window;
 
-pub(crate) use depth::{DEEPEST_EXPRESSION, limit_depth, too_deep};
+pub(crate) use depth::limit_depth;
 pub use statement::{Purpose, Query, Statement, parse_script};
 pub use tokens::Sql;
 pub(crate) use tokens::parse_query;

@@ -107,7 +107,7 @@ fn create(script: &str, tokens: &[TokenWithSpan]) -> Result<Statement, SqlError>
     let name = name.value.to_lowercase();
     let declared = match rest {
         _ if kind_name == "STREAM" => {
-            let stream = parse_all(rest.to_vec(), |parser| parse_stream(parser, &name));
+            let stream = parse_all(rest.to_vec(), |parser| parse_stream(parser, &name, *span));
             Declared::Stream(stream.map_err(|error| error.at(*span))?)
         }
         [word, query @ ..] if is_word(&word.token, "AS") && !query.is_empty() => {

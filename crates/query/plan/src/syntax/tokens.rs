@@ -92,7 +92,7 @@ pub(crate) fn parse_query(sql: &Sql) -> Result<(ast::Query, WindowCalls), SqlErr
     keywords::free_names(&mut tokens);
     let mut windows = WindowCalls::default();
     let mut query = parse_all(windows.lift(&tokens)?, |parser| Ok(*parser.parse_query()?))?;
-    limit_depth(&mut query)?;
+    limit_depth(&mut query, 0)?;
     Ok((query, windows))
 }
 

@@ -198,7 +198,7 @@ fn relation_start(tokens: &Tokens, window: Span) -> Result<usize, SqlError> {
 
 fn table_factor(tokens: Vec<TokenWithSpan>) -> Result<TableFactor, SqlError> {
     let mut factor = parse_all(tokens, |parser| Ok(parser.parse_table_factor()?))?;
-    limit_depth(&mut factor)?;
+    limit_depth(&mut factor, 0)?;
     Ok(factor)
 }
 
