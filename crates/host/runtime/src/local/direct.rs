@@ -29,7 +29,12 @@ impl Direct {
     pub(super) fn run(&mut self, plan: &Plan, lanes: &Lanes, audience: &mut dyn Audience) -> Result<(), Stop> {
         let queue = Queue::new(lanes.resources.threads);
         let deliver = |chunk: Delivered| {
-            let memory = lanes.resources.budget.reserve("the rows waiting to be printed", chunk.rows.size())?;
+            let reserve = || lanes.resources.budget.reserve("the rows waiting to be printed", chunk.rows.size());
+            // Printing the chunks before this one makes room.
+            let memory = reserve().or_else(|_| {
+                drop(queue.when(|state| state.next >= chunk.sequence));
+                reserve()
+            })?;
             Ok(queue.put(chunk, memory))
         };
         lanes.run(&deliver, &|failed| queue.leave(failed), || {

@@ -19,6 +19,11 @@ pub trait Fold: Send + Sync + Debug {
     fn counts_distinct(&self) -> bool {
         false
     }
+
+    /// What a folder grows by when it is given `count` copies of a value. Most keep none of them.
+    fn bytes_to_keep(&self, _value: &[u8], _count: u64) -> usize {
+        0
+    }
 }
 
 /// Walks one group after another. Every value that it is given counts: leaving out NULLs is for the caller.

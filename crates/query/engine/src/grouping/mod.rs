@@ -49,6 +49,9 @@ pub struct Grouping {
     faults: Faults,
 }
 
+/// What a fold collects is copied when it is finished, and again when it is printed.
+pub(crate) const FOLD_COPIES: usize = 3;
+
 /// Where there are folds, the first byte of a record's value tells which kind it is.
 const GROUP: u8 = 0;
 const FOLDED_VALUE: u8 = 1;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use headwater_aggregate::{Folder, KeyDecoder, States, read_varint};
 use headwater_model::{Budget, Reservation};
 
-use super::{Grouping, Record};
+use super::{FOLD_COPIES, Grouping, Record};
 use crate::operator::Source;
 use crate::records::Records;
 use crate::train::{TRAIN_BYTES, TRAIN_ROWS};
@@ -39,20 +39,14 @@ impl Groups {
     pub(crate) fn with_panes(grouping: Arc<Grouping>, records: Records, budget: &Budget) -> Self {
         Self { decoder: grouping.record_codec.decoder(), owes_a_row: false, ..Self::new(grouping, records, budget) }
     }
-
-    fn reserve_for_folds(&mut self) -> Result<()> {
-        // Finishing copies what was collected, and printing it copies that.
-        Ok(self.memory.resize(3 * self.folders.iter().map(|folder| folder.size()).sum::<usize>())?)
-    }
 }
 
 impl Source for Groups {
     fn next_train(&mut self) -> Result<Option<Train>> {
-        const RECORDS_BETWEEN_CHECKS: usize = 256;
         if std::mem::take(&mut self.owes_a_row) {
             return self.grouping.of_nothing();
         }
-        let (mut groups, mut bytes, mut group_key, mut values) = (0, 0usize, None, 0);
+        let (mut groups, mut bytes, mut group_key, mut kept) = (0, 0usize, None, 0usize);
         while let Some((key, value)) = self.records.current() {
             match self.grouping.record(value)? {
                 Record::Group(_) if groups == TRAIN_ROWS || bytes >= TRAIN_BYTES => break,
@@ -69,12 +63,12 @@ impl Source for Groups {
                 }
                 Record::FoldedValue { count } => {
                     let (fold, value) = self.grouping.folded_value(key, group_key.ok_or(Error::ForeignPartial)?)?;
-                    self.folders[fold].push(value, count)?;
-                    bytes = bytes.saturating_add(value.len().saturating_mul(count as usize));
-                    values += 1;
-                    if values % RECORDS_BETWEEN_CHECKS == 0 {
-                        self.reserve_for_folds()?;
+                    let more = self.grouping.folds[fold].bytes_to_keep(value, count);
+                    (kept, bytes) = (kept.saturating_add(more), bytes.saturating_add(more));
+                    if kept > self.memory.bytes() / FOLD_COPIES {
+                        self.memory.resize(kept.saturating_add(TRAIN_BYTES / 4).saturating_mul(FOLD_COPIES))?;
                     }
+                    self.folders[fold].push(value, count)?;
                 }
             }
             self.records.advance()?;
@@ -82,7 +76,6 @@ impl Source for Groups {
         if groups == 0 {
             return Ok(None);
         }
-        self.reserve_for_folds()?;
         let mut columns = self.decoder.finish()?;
         let aggregates = self.aggregates.iter_mut().map(|states| states.finish()).collect::<Result<_, _>>()?;
         let folds = self.folders.iter_mut().map(|folder| folder.finish()).collect::<Result<_, _>>()?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, NullArray};
 use headwater_aggregate::{Finished, Fold, KeyTable, SlidingStates};
 
-use crate::grouping::Record;
+use crate::grouping::{FOLD_COPIES, Record};
 use crate::{Error, Grouping, Method, Result, Train};
 
 /// How often each distinct value of a fold is in the window, for one group.
@@ -96,6 +96,7 @@ impl Synopsis {
             Record::FoldedValue { count } => {
                 let group = self.last_entered.ok_or(Error::ForeignPartial)?;
                 let (fold, value) = self.grouping.folded_value(key, self.keys.key(group).len())?;
+                self.value_bytes = self.value_bytes.saturating_add(self.room_to_finish(fold, value, count));
                 let values = &mut self.values[fold][group as usize];
                 match values.get_mut(value) {
                     Some(held) => *held = held.saturating_add(count),
@@ -123,6 +124,7 @@ impl Synopsis {
             Record::FoldedValue { count } => {
                 let group = self.last_left.ok_or(Error::ForeignPartial)?;
                 let (fold, value) = self.grouping.folded_value(key, self.keys.key(group).len())?;
+                self.value_bytes = self.value_bytes.saturating_sub(self.room_to_finish(fold, value, count));
                 let values = &mut self.values[fold][group as usize];
                 let held = values.get_mut(value).ok_or(Error::ForeignPartial)?;
                 *held = held.saturating_sub(count);
@@ -133,6 +135,10 @@ impl Synopsis {
             }
         }
         Ok(())
+    }
+
+    fn room_to_finish(&self, fold: usize, value: &[u8], count: u64) -> usize {
+        self.grouping.folds()[fold].bytes_to_keep(value, count).saturating_mul(FOLD_COPIES)
     }
 
     fn add_group(&mut self) {
