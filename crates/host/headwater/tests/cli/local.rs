@@ -1,0 +1,126 @@
+//! Queries that end, on one host.
+
+use std::io::{BufRead, BufReader};
+
+use serde_json::json;
+
+use crate::program::{Scratch, headwater, lines, query, run};
+
+/// Far more lines than any sample takes, around one that is unlike them.
+fn with_a_surprise(surprise: serde_json::Value) -> String {
+    let usual = |count| lines(std::iter::repeat_n(json!({"n": 1, "pad": "x".repeat(40)}), count));
+    usual(31_313) + &lines([surprise]) + &usual(18_686)
+}
+
+#[test]
+fn every_output_format() {
+    let files = Scratch::new();
+    let log =
+        files.append("log", "{\"ts\": \"2026-03-02T12:00:00.5+02:00\", \"note\": \"a, \\\"b\\\"\", \"n\": null}\n");
+    let printed = |columns: &str, format| query(&format!("SELECT {columns} FROM '{log}'"), &["--output", format]).out;
+    assert_eq!(printed("*", "json"), "{\"ts\":\"2026-03-02T10:00:00.5Z\",\"note\":\"a, \\\"b\\\"\",\"n\":null}\n");
+    assert_eq!(printed("*", "csv"), "ts,note,n\n2026-03-02T10:00:00.5Z,\"a, \"\"b\"\"\",\n");
+    assert_eq!(printed("_raw", "raw"), std::fs::read_to_string(&log).unwrap());
+    assert_eq!(printed("note", "table").lines().last(), Some("a, \"b\""));
+    let frame: serde_json::Value = serde_json::from_str(&printed("count(*) AS n", "frames")).unwrap();
+    assert_eq!((&frame["complete"], &frame["rows"]), (&json!(true), &json!([{"n": 1}])));
+}
+
+#[test]
+fn frames_are_by_window_and_the_last_tells_whether_all_was_read() {
+    let files = Scratch::new();
+    let log = files.append("log", &lines([0, 1, 61].map(|second| json!({"ts": 1_772_445_600 + second}))));
+    let sql = format!("SELECT count(*) AS n FROM TUMBLE('{log}', INTERVAL '1' MINUTE) GROUP BY window_end");
+    let frames = query(&sql, &["--output", "frames"]).clean_rows();
+    let by_window: Vec<_> = frames.iter().map(|frame| json!([frame["time"], frame["rows"]])).collect();
+    assert_eq!(by_window, [json!(["2026-03-02T10:01:00Z", [{"n": 2}]]), json!(["2026-03-02T10:02:00Z", [{"n": 1}]])]);
+    files.append("log", "{\"ts\": \n");
+    let ran = query(&format!("SELECT ts FROM '{log}'"), &["--output", "frames"]);
+    let last = ran.says(3, &["log:4"]).rows().pop().unwrap();
+    assert_eq!((&last["complete"], &last["malformed"]), (&json!(false), &json!(1)));
+}
+
+#[test]
+fn exit_statuses() {
+    let files = Scratch::new();
+    let log = files.append("log", &(lines(vec![json!({"n": 1}); 20]) + "{\"n\n"));
+    let sum = format!("SELECT sum(n) AS n FROM '{log}'");
+    assert_eq!(query(&sum, &[]).says(0, &["1 malformed line", "log:21"]).rows(), [json!({"n": 20})]);
+    assert_eq!(query(&sum, &["--strict"]).says(3, &["log:21"]).rows(), [json!({"n": 20})]);
+    query(&format!("SELECT * FROM '{log}.missing*'"), &[]).says(1, &["log.missing*"]);
+    query("SELECT 1 +", &[]).says(2, &["SELECT 1 +", "^"]);
+    query(&format!("CREATE STREAM s WITH (path = '{log}', fromat = 'json')"), &[]).says(2, &["fromat", "format"]);
+    query(&sum, &["--since", "1h"]).says(2, &["no time column"]);
+    query(&sum, &["--since", "1h", "--until", "2h"]).says(2, &["is not before"]);
+    query("SHOW NODES", &[]).says(2, &["--agent"]);
+    run(headwater(&["query"]), "").says(2, &["SQL"]);
+}
+
+#[test]
+fn a_script_runs_from_a_file_with_flags_from_the_environment() {
+    let files = Scratch::new();
+    let script = files.append("script.sql", "-- Two answers.\nCREATE VIEW v AS SELECT n * 2 AS twice FROM stdin;\nSELECT 'a' AS x;\nSELECT max(twice) AS y FROM v;");
+    let mut command = headwater(&["query", "-f", &script]);
+    command.env("HEADWATER_OUTPUT", "csv");
+    assert_eq!(run(command, "{\"n\": 4}\n{\"n\": 9}\n").says(0, &[]).out, "x\na\ny\n18\n");
+}
+
+#[test]
+fn rows_come_in_the_order_of_the_input_on_any_number_of_threads() {
+    let files = Scratch::new();
+    let log = files.append("log", &lines((0..60_000).map(|n| json!({"n": n, "pad": "x".repeat(30)}))));
+    let expected: Vec<_> = (0..60_000).step_by(7).skip(5).take(8_000).map(|n| json!({"n": n})).collect();
+    for threads in ["1", "5"] {
+        let sql = format!("SELECT n FROM '{log}' WHERE n % 7 = 0 LIMIT 8000 OFFSET 5");
+        assert_eq!(query(&sql, &["--threads", threads]).clean_rows(), expected);
+    }
+}
+
+#[test]
+fn a_type_widens_for_a_value_deep_in_a_file() {
+    let files = Scratch::new();
+    let log = files.append("log", &with_a_surprise(json!({"n": 0.5, "Late": 7})));
+    assert_eq!(
+        query(&format!("SELECT sum(n) AS n, max(late) AS late FROM '{log}'"), &[]).clean_rows(),
+        [json!({"n": 49_999.5, "late": 7})]
+    );
+    let printed = query(&format!("SELECT * FROM '{log}'"), &[]).clean_rows();
+    assert_eq!((printed.len(), &printed[31_313]["n"], &printed[31_313]["Late"]), (50_000, &json!(0.5), &json!(7)));
+    let ran = query(&format!("SELECT * FROM '{log}'"), &["--output", "csv"]);
+    assert_eq!(ran.says(0, &["Late"]).out.lines().count(), 50_001);
+}
+
+#[test]
+fn a_value_that_the_query_cannot_take_is_null_and_reported() {
+    let files = Scratch::new();
+    let log = files.append("log", &with_a_surprise(json!({"n": "many"})));
+    let ran = query(&format!("SELECT sum(n) AS n FROM '{log}'"), &[]);
+    assert_eq!(ran.says(0, &["log:31314", "BIGINT"]).rows(), [json!({"n": 49_999})]);
+    query(&format!("SELECT sum(n) FROM '{log}'"), &["--strict"]).says(3, &["log:31314"]);
+}
+
+#[test]
+fn a_key_that_never_appears_is_reported_from_a_file_and_from_a_pipe() {
+    let (files, log) = (Scratch::new(), lines([json!({"status": 200})]));
+    let from_file = query(&format!("SELECT statsu FROM '{}'", files.append("log", &log)), &[]);
+    for ran in [from_file, run(headwater(&["query", "SELECT statsu FROM stdin"]), &log)] {
+        assert_eq!(ran.says(0, &["statsu", "did you mean status?"]).rows(), [json!({"statsu": null})]);
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_a_query_quietly() {
+    let files = Scratch::new();
+    let log = files.append("log", &with_a_surprise(json!({})));
+    let mut child = headwater(&["query", &format!("SELECT * FROM '{log}'")]).spawn().unwrap();
+    assert!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap().starts_with("{\"n\":1,"));
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn a_logs_control_characters_never_reach_a_table_or_a_warning() {
+    let log = lines(vec![json!({"note": "\u{1b}[2Jwiped"}); 20]) + "\u{1b}[2J\n";
+    let ran = run(headwater(&["query", "SELECT note FROM stdin", "--output", "table"]), &log);
+    assert!(ran.says(0, &["malformed"]).out.contains("wiped") && !(ran.out + &ran.err).contains('\u{1b}'));
+}
