@@ -10,7 +10,7 @@ use headwater_model::ColumnType;
 
 use crate::json;
 use crate::kernel::Buffers;
-use crate::number::{self, Decimal, Number, short_float, short_integer};
+use crate::number::{Decimal, Number, short_float, short_integer};
 use crate::table::{Cell, Syntax, Texts};
 use crate::time::{Calendar, Horizon, Minute, Moment, epoch};
 use crate::value::{Notation, boolean};
@@ -159,7 +159,7 @@ impl Conversion<'_> {
     }
 
     fn whole(&self, text: &[u8]) -> Option<i128> {
-        match number::parse(text, self.notation.decimal, self.fixed)? {
+        match self.notation.number(text, self.fixed)? {
             Number::Integer(number) => Some(number.into()),
             Number::Wide(number) => Some(number),
             Number::Float(number) => {
@@ -170,7 +170,7 @@ impl Conversion<'_> {
     }
 
     fn float(&self, text: &[u8]) -> Option<f64> {
-        match number::parse(text, self.notation.decimal, self.fixed)? {
+        match self.notation.number(text, self.fixed)? {
             Number::Float(number) => Some(number),
             Number::Integer(number) => {
                 (self.fixed || number.unsigned_abs() <= EXACT_IN_A_FLOAT).then_some(number as f64)

@@ -4,7 +4,7 @@ use headwater_model::Column;
 use headwater_model::ColumnType::{self, Text, Timestamp, Unknown};
 
 use crate::table::Syntax;
-use crate::time::{Calendar, DateOrder, Written, epoch, is_plausible};
+use crate::time::{Calendar, DateOrder, Written, epoch, is_plausible, may_be_spreadsheet_day};
 use crate::value::Notation;
 
 /// Names, in lower case and without punctuation, under which a number can be a time.
@@ -62,6 +62,7 @@ pub(crate) struct Evidence {
     dates: usize,
     epochs: usize,
     numbers: usize,
+    spreadsheet_days: usize,
     day_first: bool,
     month_first: bool,
     /// Some time names no zone.
@@ -91,6 +92,7 @@ impl Evidence {
             dates: 0,
             epochs: 0,
             numbers: 0,
+            spreadsheet_days: 0,
             day_first: false,
             month_first: false,
             zoneless: false,
@@ -132,9 +134,11 @@ impl Evidence {
         }
         if calendar.formatted(text).is_some() {
             self.times += 1;
-            self.zoneless |= calendar.format.as_ref().is_some_and(|format| !format.contains(['z', 's']));
+            self.zoneless |=
+                calendar.format.as_ref().is_some_and(|format| !format.contains('z') && !format.contains("%s"));
         } else if let Some(nanos) = epoch(text) {
             self.numbers += 1;
+            self.spreadsheet_days += usize::from(may_be_spreadsheet_day(nanos));
             self.epochs += usize::from(is_plausible(nanos));
         } else if let Some(written) = Written::parse(text) {
             if let Some(day) = written.yearless() {
@@ -161,6 +165,10 @@ impl Evidence {
             Timestamp if self.unordered.is_some() && order.is_none() => Text,
             own => own.widen(self.quoted),
         }
+    }
+
+    pub(crate) fn may_be_spreadsheet_days(&self) -> bool {
+        self.values > 0 && self.spreadsheet_days == self.values
     }
 
     /// Whether every value has the form of the first that leaves the order of day and month open.

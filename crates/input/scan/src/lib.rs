@@ -9,6 +9,7 @@
 //! Internal to Headwater: this API may change in any release.
 
 mod access;
+mod accounting;
 mod app;
 mod assembly;
 mod binding;

@@ -9,6 +9,7 @@ use jiff::fmt::strtime;
 
 use crate::binding::CONTAINER_COLUMNS;
 use crate::evidence::is_usual_time_name;
+use crate::format::FormatName;
 use crate::settings::nearest;
 use crate::time::{DateOrder, Horizon};
 use crate::{Layout, Mistake, Sample, Settings, Survey};
@@ -78,6 +79,8 @@ impl Profile {
         let is_unordered = settings.calendar.order.is_none() && settings.calendar.format.is_none();
         let unordered = evidence.and_then(|evidence| evidence.unordered.as_ref()).filter(|_| is_unordered);
         let unreadable_time = time.as_ref().zip(unordered).map(|(column, example)| ambiguity(column, example));
+        let may_be_days = formats == [FormatName::Csv] && evidence.is_some_and(|it| it.may_be_spreadsheet_days());
+        let unreadable_time = unreadable_time.or(time.clone().filter(|_| may_be_days).map(Mistake::AmbiguousNumbers));
 
         let has_zoneless_times = evidence.is_some_and(|evidence| evidence.zoneless);
         let has_other_times = evidence.is_some_and(|evidence| evidence.files.0 < survey.layouts.len());

@@ -7,12 +7,13 @@ use jiff::fmt::strtime;
 use jiff::tz::{Offset, TimeZone};
 
 use crate::access::Template;
+use crate::csv::Totals;
 use crate::format::FormatName;
 use crate::number::Decimal;
 use crate::pattern::Pattern;
-use crate::time::Calendar;
+use crate::time::{Calendar, SPREADSHEET};
 
-const OPTIONS: [&str; 13] = [
+const OPTIONS: [&str; 14] = [
     "path",
     "format",
     "time",
@@ -22,6 +23,7 @@ const OPTIONS: [&str; 13] = [
     "header",
     "null",
     "decimal",
+    "totals",
     "pattern",
     "log_format",
     "lateness",
@@ -29,11 +31,12 @@ const OPTIONS: [&str; 13] = [
 ];
 const UNSUPPORTED_OPTIONS: [&str; 2] = ["change", "punctuations"];
 /// The options that belong to one format, and imply it.
-const FORMAT_OPTIONS: [(&str, FormatName); 6] = [
+const FORMAT_OPTIONS: [(&str, FormatName); 7] = [
     ("delimiter", FormatName::Csv),
     ("header", FormatName::Csv),
     ("null", FormatName::Csv),
     ("decimal", FormatName::Csv),
+    ("totals", FormatName::Csv),
     ("pattern", FormatName::Regex),
     ("log_format", FormatName::Access),
 ];
@@ -58,6 +61,11 @@ pub enum Mistake {
          with time_format = '{day_first}' or '{month_first}'"
     )]
     AmbiguousDates { column: String, example: String, day_first: String, month_first: String },
+    #[error(
+        "the numbers in {0} may be a spreadsheet's count of days, or seconds since 1970; say which in a CREATE STREAM, \
+         with time_format = 'spreadsheet' or '%s'"
+    )]
+    AmbiguousNumbers(String),
 }
 
 fn suggestion(nearest: &Option<String>) -> String {
@@ -83,6 +91,7 @@ pub struct Settings {
     pub(crate) header: Option<bool>,
     pub(crate) null: Option<String>,
     pub(crate) decimal: Option<Decimal>,
+    pub(crate) totals: Option<Totals>,
     pub(crate) pattern: Option<Arc<Pattern>>,
     pub(crate) template: Option<Arc<Template>>,
 }
@@ -100,6 +109,7 @@ impl Settings {
             header: None,
             null: None,
             decimal: None,
+            totals: None,
             pattern: None,
             template: None,
         };
@@ -143,6 +153,7 @@ impl Settings {
                 let wanted = "a zone's name, such as Europe/Athens, or an offset, such as +02:00";
                 self.calendar.zone = Some(zone(value).ok_or_else(|| bad(wanted, nearest_zone(value)))?);
             }
+            ("time_format", SPREADSHEET) => self.calendar.format = Some(word),
             ("time_format", _) if gives_a_date(value) => self.calendar.format = Some(value.into()),
             ("time_format", _) => return Err(bad("a strptime format with a whole date, such as %d/%m/%Y %H:%M", None)),
             ("delimiter", "\\t" | "tab") => self.delimiter = Some(b'\t'),
@@ -155,6 +166,9 @@ impl Settings {
             ("decimal", ".") => self.decimal = Some(Decimal::Point),
             ("decimal", ",") => self.decimal = Some(Decimal::Comma),
             ("decimal", _) => return Err(bad("'.' or ','", None)),
+            ("totals", "keep") => self.totals = Some(Totals::Keep),
+            ("totals", "skip") => self.totals = Some(Totals::Skip),
+            ("totals", _) => return Err(bad("keep or skip", None)),
             ("lateness", _) if parse_duration(value).is_ok() => {}
             ("lateness", _) => return Err(bad("a duration, such as 500ms or 5s", None)),
             ("clock", "wall" | "data") => {}

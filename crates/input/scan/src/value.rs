@@ -2,6 +2,7 @@
 
 use headwater_model::ColumnType;
 
+use crate::accounting::Accounting;
 use crate::number::{self, Decimal, Number};
 use crate::table::Syntax;
 use crate::time::Written;
@@ -12,9 +13,16 @@ pub(crate) struct Notation {
     pub decimal: Decimal,
     /// `NA` and its like are NULL in a column that is not text.
     pub missing_markers: bool,
+    pub accounting: Option<Accounting>,
 }
 
 impl Notation {
+    /// As [`number::parse`].
+    pub(crate) fn number(self, text: &[u8], declared: bool) -> Option<Number> {
+        let parse = |text: &[u8]| number::parse(text, self.decimal, declared);
+        parse(text).or_else(|| parse(self.accounting?.plain(text)?.as_bytes()))
+    }
+
     /// Whether trimmed text stands for no value, in a column that is not text.
     pub(crate) fn is_absent(self, text: &[u8]) -> bool {
         text.is_empty() || self.missing_markers && is_missing(text)
@@ -28,7 +36,7 @@ impl Notation {
             Syntax::Nested => ColumnType::Json,
             _ if self.is_absent(text) => ColumnType::Unknown,
             _ if boolean(text).is_some() => ColumnType::Boolean,
-            _ => match number::parse(text, self.decimal, false) {
+            _ => match self.number(text, false) {
                 Some(Number::Integer(_)) => ColumnType::Integer,
                 Some(Number::Wide(_)) => ColumnType::WideInteger,
                 Some(Number::Float(_)) => ColumnType::Float,
@@ -52,7 +60,8 @@ impl Notation {
 
 pub(crate) fn is_missing(text: &[u8]) -> bool {
     const MARKERS: [&str; 9] = ["", "-", "NA", "N/A", "#N/A", "NaN", "NULL", "None", "\\N"];
-    MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker.as_bytes()))
+    const ERRORS: [&str; 5] = ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
+    MARKERS.iter().chain(&ERRORS).any(|marker| text.eq_ignore_ascii_case(marker.as_bytes()))
 }
 
 pub(crate) fn boolean(text: &[u8]) -> Option<bool> {

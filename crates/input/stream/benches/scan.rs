@@ -118,6 +118,44 @@ fn csv(bencher: Bencher, names: &str) {
     });
 }
 
+#[divan::bench(sample_count = 20, args = ["_time status bytes", "_time agent"])]
+fn logfmt(bencher: Bencher, names: &str) {
+    measure(bencher, names, "", |Request { clock, millis, id, path, status, bytes, agent }| {
+        let start = format!("ts=2026-03-02T{clock}.{millis:03}Z level=info trace_id={id:032x}");
+        format!(r#"{start} method=GET path={path} agent="{agent}" status={status} bytes={bytes}"#)
+    });
+}
+
+#[divan::bench(sample_count = 20, args = ["_time", "_time program message"])]
+fn syslog(bencher: Bencher, names: &str) {
+    measure(bencher, names, "", |Request { clock, id, path, status, bytes, .. }| {
+        format!(
+            "Mar  2 {clock} web-1 shop[{}]: served {path} to 10.0.0.{} with {status}, {bytes} bytes",
+            id % 9999,
+            id % 241
+        )
+    });
+}
+
+#[divan::bench(sample_count = 20, args = ["_time level", "_time message"])]
+fn app(bencher: Bencher, names: &str) {
+    measure(bencher, names, "", |Request { clock, millis, path, status, agent, .. }| {
+        let trace = "\n\tat shop.Catalog.find(Catalog.java:41)".repeat(if status == 404 { 12 } else { 0 });
+        format!("2026-03-02 {clock},{millis:03} INFO [main] shop.Catalog - served {path} to {agent}{trace}")
+    });
+}
+
+#[divan::bench(sample_count = 20, args = ["cri", "docker"])]
+fn json_in_a_container(bencher: Bencher, wrapping: &str) {
+    measure(bencher, "_time status bytes", "", |request| {
+        let time = format!("2026-03-02T{}.{:09}Z", request.clock, request.millis);
+        match wrapping {
+            "cri" => format!("{time} stdout F {}", request.json()),
+            _ => serde_json::json!({"log": request.json() + "\n", "stream": "stdout", "time": time}).to_string(),
+        }
+    });
+}
+
 #[divan::bench(sample_count = 20)]
 fn text(bencher: Bencher) {
     measure(bencher, "line", "", |request| request.path);

@@ -11,6 +11,8 @@ use crate::time::{MONTHS, Written};
 /// A level is looked for behind at most this many words or bracketed groups, such as a thread and a logger.
 const WORDS_BEFORE_A_LEVEL: usize = 3;
 
+const ESCAPE: u8 = 0x1b;
+
 /// What the first line of each record in one file starts with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Opening {
@@ -80,6 +82,7 @@ impl Style {
         if bytes.get(line.start)?.is_ascii_whitespace() && bytes[line.start] != b' ' {
             return None;
         }
+        let line = skip_colours(bytes, line.start)..line.end;
         self.time_at(bytes, line.start).or_else(|| {
             // A level may be padded to five letters.
             let padding = bytes[line.start..].iter().take(2).take_while(|&&byte| byte == b' ').count();
@@ -119,7 +122,8 @@ impl Style {
         let end = start + length;
         let is_closed = has_bracket && bytes.get(end) == Some(&b']');
         // A comma or a semicolon would make it a row of a table.
-        let ends_word = matches!(bytes.get(end), None | Some(b' ' | b'\t' | b':' | b'|' | b'[' | b'-'));
+        let ends_word =
+            matches!(bytes.get(end).copied(), None | Some(b' ' | b'\t' | b':' | b'|' | b'[' | b'-' | ESCAPE));
         (is_closed || ends_word).then(|| Header {
             early: None,
             time: start..end,
@@ -177,10 +181,32 @@ fn clock(text: &[u8]) -> Option<usize> {
     }
 }
 
+/// Passes over the codes that colour text on a terminal.
+fn skip_colours(bytes: &[u8], mut at: usize) -> usize {
+    while let [ESCAPE, b'[', rest @ ..] = &bytes[at..]
+        && let Some(length) = rest.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b';'))
+        && rest[length] == b'm'
+    {
+        at += length + 3;
+    }
+    at
+}
+
+/// What follows any white space and colours.
+fn visible(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = text.trim_ascii_start();
+        match skip_colours(text, 0) {
+            0 => return text,
+            length => text = &text[length..],
+        }
+    }
+}
+
 /// Passes over white space, and one `:`, `|` or lone dash in it.
 fn skip_separators(bytes: &[u8], at: usize) -> usize {
-    let rest = match bytes[at..].trim_ascii_start() {
-        [b':' | b'|', rest @ ..] | [b'-', b' ', rest @ ..] | [b'-', b'-', b' ', rest @ ..] => rest.trim_ascii_start(),
+    let rest = match visible(&bytes[at..]) {
+        [b':' | b'|', rest @ ..] | [b'-', b' ', rest @ ..] | [b'-', b'-', b' ', rest @ ..] => visible(rest),
         rest => rest,
     };
     bytes.len() - rest.len()
@@ -204,9 +230,9 @@ fn level_at(bytes: &[u8], at: usize, may_be_labelled: bool) -> Option<(Range<usi
     }
     let level = letters(at);
     let is_loud = bytes[level.clone()].iter().all(u8::is_ascii_uppercase);
-    let stands_alone = match bytes.get(level.end) {
+    let stands_alone = match bytes.get(level.end).copied() {
         Some(b':' | b'|' | b'\t') => is_loud || may_be_labelled,
-        None | Some(b' ' | b'[') => is_loud,
+        None | Some(b' ' | b'[' | ESCAPE) => is_loud,
         _ => false,
     };
     (stands_alone && is_level(&bytes[level.clone()])).then(|| (level.clone(), level.end))

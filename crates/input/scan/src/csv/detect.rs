@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use headwater_model::Column;
 
-use super::Dialect;
+use super::cell::{MARKS, has_clock, is_absent, is_number, is_unit, is_value};
 use super::split::{Quoting, Splitter};
+use super::{Dialect, Totals};
 use crate::Settings;
+use crate::accounting::Accounting;
 use crate::kernel::Marks;
-use crate::number::{self, Decimal};
+use crate::number::Decimal;
 use crate::table::Texts;
-use crate::time::Written;
 use crate::value::{Notation, is_missing};
 
 /// Of equally good separators, the later wins: a comma is the likeliest to be there by chance.
@@ -46,7 +47,16 @@ pub(crate) fn detect(head: &[u8], is_all: bool, expected: bool, settings: &Setti
         best.first = 0;
     }
     let has_header = settings.header.unwrap_or_else(|| best.has_header(&settings.columns));
-    (expected || stated.is_some() || best.is_convincing(has_header)).then(|| best.dialect(has_header, settings))
+    if has_header {
+        best.absorb_units();
+    }
+    let is_table = expected || stated.is_some() || best.is_convincing(has_header);
+    let mut dialect = is_table.then(|| best.dialect(has_header, settings))?;
+    if has_header && settings.totals.is_none() {
+        let rows = head.splitn(dialect.preamble_lines + 1, |&byte| byte == b'\n').last().unwrap_or_default();
+        dialect.totals = dialect.judge_totals(rows, is_all);
+    }
+    Some(dialect)
 }
 
 /// Zeek's and the W3C's logs name their columns in a comment, and quote nothing.
@@ -157,6 +167,21 @@ impl Grid {
         first + usize::from(heads_groups)
     }
 
+    /// Makes a row of units below the header a part of it.
+    fn absorb_units(&mut self) {
+        let below = self.first + 1;
+        let Some(row) = self.rows.get(below).filter(|row| row.cells.iter().all(|it| is_absent(it) || is_unit(it)))
+        else {
+            return;
+        };
+        // A number with no unit has a dash where text has nothing.
+        let has_blank = row.cells.iter().any(String::is_empty);
+        let has_unit = |column: usize| row.cells.get(column).is_some_and(|it| is_unit(it) || has_blank && it == "-");
+        if self.typed_columns(below + 1).any(has_unit) {
+            self.rows[self.first].lines = self.rows.remove(below).lines;
+        }
+    }
+
     fn table(&self) -> &[Row] {
         &self.rows[self.first..]
     }
@@ -244,6 +269,8 @@ impl Grid {
             true => declared().map(String::from).collect(),
             false => distinct_names((0..width).map(|index| written.get(index).map_or("", |name| name.trim()))),
         };
+        let from_row = self.first + usize::from(has_header);
+        let accounting = self.accounting(from_row);
         Dialect {
             quoting: self.quoting,
             comments: false,
@@ -252,15 +279,32 @@ impl Grid {
             preamble_lines: header.map_or(0, |row| row.lines),
             null: settings.null.clone(),
             notation: Notation {
-                decimal: settings.decimal.unwrap_or_else(|| self.decimal(self.first + usize::from(has_header))),
+                decimal: settings.decimal.unwrap_or_else(|| self.decimal(from_row, accounting)),
                 missing_markers: settings.null.is_none(),
+                accounting,
             },
+            totals: settings.totals.unwrap_or(Totals::Keep),
         }
     }
 
+    /// It is shown by a column that has only amounts, not all of them plain numbers and not all of them like `(1)`.
+    fn accounting(&self, from_row: usize) -> Option<Accounting> {
+        let reads = |cell: &str, accounting| MARKS.into_iter().any(|mark| is_number(cell, mark, accounting));
+        let shown = (0..self.width.min(WIDEST)).filter_map(|index| {
+            let cells = || self.column(index, from_row);
+            let accounting = Some(Accounting::of(cells()));
+            accounting.filter(|_| {
+                cells().any(|cell| !reads(cell, None))
+                    && cells().all(|cell| reads(cell, accounting))
+                    && !cells().all(|cell| cell.ends_with([')', '-']))
+            })
+        });
+        shown.min_by_key(|accounting| accounting.currency.is_none())
+    }
+
     /// A mark is shown by a column of numbers, one of which the other mark cannot read.
-    fn decimal(&self, from_row: usize) -> Decimal {
-        let reads = |cell: &str, decimal| number::parse(cell.as_bytes(), decimal, true).is_some();
+    fn decimal(&self, from_row: usize, accounting: Option<Accounting>) -> Decimal {
+        let reads = |cell: &str, decimal| is_number(cell, decimal, accounting);
         let is_shown = |mark, other| {
             (0..self.width.min(WIDEST)).any(|index| {
                 self.column(index, from_row).all(|cell| reads(cell, mark))
@@ -274,23 +318,6 @@ impl Grid {
             _ => Decimal::Assumed,
         }
     }
-}
-
-fn is_absent(cell: &impl AsRef<str>) -> bool {
-    is_missing(cell.as_ref().trim().as_bytes())
-}
-
-/// Whether a cell is a number, a date or a truth value, and so hardly a column's name.
-fn is_value(cell: &str) -> bool {
-    let text = cell.trim().as_bytes();
-    [Decimal::Point, Decimal::Comma].into_iter().any(|decimal| number::parse(text, decimal, true).is_some())
-        || Written::parse(text).is_some()
-        || crate::value::boolean(text).is_some()
-}
-
-/// Whether text has something like `10:00` in it, as a log line's start does.
-fn has_clock(text: &str) -> bool {
-    text.as_bytes().windows(4).any(|four| matches!(four, [b'0'..=b'9', b':', b'0'..=b'9', b'0'..=b'9']))
 }
 
 fn distinct_names<'a>(written: impl Iterator<Item = &'a str>) -> Vec<String> {

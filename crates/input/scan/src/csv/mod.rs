@@ -1,11 +1,14 @@
 //! The `csv` format, with any separator. A row is malformed if it has too few or too many cells.
 
+mod cell;
 mod detect;
 mod split;
+mod totals;
 
 pub(crate) use detect::detect;
 use headwater_model::{Column, ColumnType};
 use split::{Quoting, Splitter};
+pub(crate) use totals::Totals;
 
 use crate::kernel::Marks;
 use crate::table::{Cell, Table, Texts};
@@ -26,6 +29,7 @@ pub(crate) struct Dialect {
     /// What stands for NULL in any column, beside an empty cell.
     null: Option<String>,
     pub notation: Notation,
+    totals: Totals,
 }
 
 impl Dialect {
@@ -65,6 +69,10 @@ impl Dialect {
                 table.reject(record.cell.range(), "too few cells");
             } else if !cells[self.names.len()..].iter().all(is_blank) {
                 table.reject(record.cell.range(), "too many cells");
+            } else if self.totals != Totals::Keep && self.looks_like_totals(&cells, texts) {
+                if self.totals == Totals::Report {
+                    table.reject(record.cell.range(), "it may be a row of totals; say totals = 'skip' or 'keep'");
+                }
             } else {
                 table.records.push(record.cell);
                 let is_null = |cell: Cell| {

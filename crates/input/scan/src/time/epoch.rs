@@ -1,5 +1,8 @@
 //! Times written as numbers.
 
+use jiff::SignedDuration;
+use jiff::civil::{DateTime, date};
+
 use super::{SECOND, fraction_nanos};
 use crate::number::leading_digits;
 
@@ -34,4 +37,15 @@ fn in_scientific_notation(text: &[u8]) -> Option<i64> {
 /// Whether a number read as this time is more likely a time than a count or a duration: from 1980 to 2100.
 pub(crate) fn is_plausible(nanos: i64) -> bool {
     (315_532_800 * SECOND..4_102_444_800 * SECOND).contains(&nanos)
+}
+
+/// Whether a number read as this time would, as a spreadsheet's count of days, fall between 1982 and 2064.
+pub(crate) fn may_be_spreadsheet_day(nanos: i64) -> bool {
+    (30_000 * SECOND..60_000 * SECOND).contains(&nanos)
+}
+
+/// To the nearest second, since the fraction is seldom saved with the digits for more.
+pub(super) fn spreadsheet_day(text: &[u8]) -> Option<DateTime> {
+    let days: f64 = str::from_utf8(text).ok()?.replace(',', ".").parse().ok().filter(|days: &f64| days.is_finite())?;
+    date(1899, 12, 30).at(0, 0, 0, 0).checked_add(SignedDuration::from_secs((days * 86_400.0).round() as i64)).ok()
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-pub(crate) use epoch::{epoch, is_plausible};
+use epoch::spreadsheet_day;
+pub(crate) use epoch::{epoch, is_plausible, may_be_spreadsheet_day};
 pub(crate) use horizon::Horizon;
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
@@ -16,6 +17,9 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 pub(crate) use written::{DateOrder, MONTHS, Written, starts_as_iso};
 
 use crate::number::{leading_digits, short_digits};
+
+/// The `time_format` for days since 1900, as a spreadsheet saves a date whose cell has no format.
+pub(crate) const SPREADSHEET: &str = "spreadsheet";
 
 const SECOND: i64 = 1_000_000_000;
 /// Lines may be this far out of order without being taken for the clocks going back.
@@ -69,7 +73,11 @@ impl Calendar {
 
     /// Reads a time in the declared format.
     pub(crate) fn formatted(&self, text: &[u8]) -> Option<Moment> {
-        let parts = BrokenDownTime::parse(self.format.as_ref()?, text).ok()?;
+        let format = self.format.as_ref()?;
+        if format == SPREADSHEET {
+            return self.moment(spreadsheet_day(text)?, None);
+        }
+        let parts = BrokenDownTime::parse(format, text).ok()?;
         if let Some(timestamp) = parts.timestamp() {
             return timestamp.as_nanosecond().try_into().ok().map(Moment::At);
         }

@@ -17,6 +17,7 @@ fn the_usual_libraries_are_recognised() {
         ("2026-03-02T10:00:00.000+01:00  INFO 12 --- [main] a.App : up", Some("INFO"), "12 --- [main] a.App : up"),
         ("2026-03-02 10:00:00 +0100 INFO up", Some("INFO"), "up"),
         ("INFO  [main] 2026-03-02 09:00:00,000 A.java:1 - up", Some("INFO"), "[main] A.java:1 - up"),
+        ("\x1b[2m2026-03-02 09:00:00\x1b[0;39m \x1b[32m INFO\x1b[0m up", Some("INFO"), "up"),
         ("[WARN] 2026-03-02 09:00:00 slow", Some("WARN"), "slow"),
         ("2026/03/02 09:00:00 error connecting to é", None, "error connecting to é"),
         ("2026/03/02 09:00:00 -12 degrees", None, "-12 degrees"),

@@ -101,3 +101,44 @@ fn declared_columns_go_by_name_or_else_by_position() {
     let refusal = Input::of("s,total\nx,1\n").declaring(&[("s", Text), ("totl", Integer)]).refusal();
     assert_eq!(refusal.to_string(), "the input has no column totl; did you mean total?");
 }
+
+#[test]
+fn a_last_row_of_totals_is_skipped_if_it_adds_up_and_reported_if_it_may_be_one() {
+    let table = |last: &str| Input::of(format!("item,note,n\ntea,,1.5\nrum,,2\n{last}\n"));
+    assert_eq!(table("Total:,,3.50").select("n").clean(), json!([[1.5], [2.0]]));
+    let answer = table("Total,,9").select("n");
+    assert_eq!((answer.len(), answer.sighting(&Problem::Malformed)), (2, (1, 4)));
+    assert_eq!(table("Total,,9").with("totals", "skip").select("n").clean(), json!([[1.5], [2.0]]));
+    for data in [table("Total,,3.5").with("totals", "keep"), table("Total,oil,3.5"), table("Total,,3.5\ngin,,")] {
+        assert_eq!(data.select("n").clean()[2], json!([3.5]));
+    }
+}
+
+#[test]
+fn totals_past_the_sample_are_reported() {
+    let answer = Input::of(format!("item,n\n{}Total,20000\n", "tea,1\n".repeat(20_000))).select("n");
+    assert_eq!((answer.len(), answer.sighting(&Problem::Malformed)), (20_000, (1, 20_002)));
+}
+
+#[test]
+fn a_row_of_units_belongs_to_the_header() {
+    for units in [",ms,[MB/s]", "-,(per day),%", ",-,-"] {
+        let answer = Input::of(format!("host,a,b\n{units}\nweb,1,2\ndb,3,4\n")).select("*");
+        assert_eq!(answer.clean(), json!([["web", 1, 2], ["db", 3, 4]]), "{units}");
+    }
+    assert_eq!(Input::of("size,n\nm,\ns,1\nxl,2\n").select("size").clean(), json!([["m"], ["s"], ["xl"]]));
+}
+
+#[test]
+fn amounts_are_numbers_as_a_spreadsheet_shows_them() {
+    let column = |values: &[&str]| Input::of(format!("k;n\nx;{}\n", values.join("\nx;"))).select("n").clean();
+    let ways =
+        [["1.5", "(3)"], ["1.5", "3-"], ["$1.50", "-$3.00"], ["$1.5", "($3)"], ["1,5 €", "-3 €"], ["１．５", "－３"]];
+    for values in ways {
+        assert_eq!(column(&values), json!([[1.5], [-3.0]]), "{values:?}");
+    }
+    for values in [["$1", "€3"], ["(1)", "(2)"], ["$a", "$1"]] {
+        assert_eq!(column(&values), json!(values.map(|value| [value])));
+    }
+    assert_eq!(column(&["2", "#DIV/0!"]), json!([[2], [null]]));
+}

@@ -25,6 +25,7 @@ fn the_usual_forms_need_no_declaring() {
         "Mon, 02 Mar 2026 09:00:00 GMT",
         "March 2, 2026 9:00 AM",
         "2.3.2026 09:00",
+        "Mon Mar  2 09:00:00 UTC 2026",
         "1772442000",
         "1772442000000",
         "1772442000000000",
@@ -122,4 +123,13 @@ fn a_range_of_times_filters_rows_and_counts_those_with_none() {
     let stream = Input::of("one\ntwo\n").open();
     let answer = scan(&stream, &ScanRequest { times, ..request(&stream, "_time") }, 1);
     assert_eq!((answer.len(), answer.sighting(&Problem::Untimed)), (0, (2, 1)));
+}
+
+#[test]
+fn numbers_that_may_count_a_spreadsheets_days_are_a_message() {
+    let input = Input::of("ts,n\n46083.375,1\n");
+    let stream = input.open();
+    let refusal = stream.scan(&request(&stream, "_time"), &Budget::new(1 << 24)).err().unwrap();
+    assert!(refusal.to_string().contains("time_format = 'spreadsheet' or '%s'"), "{refusal}");
+    assert_eq!(input.with("time_format", "spreadsheet").select("ts").clean(), json!([[NINE]]));
 }
