@@ -99,6 +99,14 @@ impl Tally {
         }
     }
 
+    /// The keys that the plan had no column for, so that none of their values were read.
+    pub fn missed_keys(&self) -> impl Iterator<Item = &String> {
+        let is_unfit = |name: &String| {
+            self.problems.keys().any(|problem| matches!(problem, Problem::Unfit { column, .. } if column == name))
+        };
+        self.wider.keys().filter(move |name| !is_unfit(name))
+    }
+
     /// Whether so much input was lost that the answer is incomplete: a file, or over a tenth of the lines.
     pub fn is_incomplete(&self) -> bool {
         self.count(&Problem::Unreadable) > 0

@@ -9,7 +9,12 @@ const NAMED_HOSTS: usize = 20;
 /// One line for the hosts that are missing and one for each problem, safe for a terminal, with no prefix or line end.
 pub fn warnings(tally: &Tally, hosts: &Hosts) -> Vec<String> {
     let problems = tally.problems.iter().map(|(problem, sighting)| describe(problem, sighting, tally));
-    missing(hosts).into_iter().chain(problems).map(|line| escape_controls(&line).into_owned()).collect()
+    missing(hosts)
+        .into_iter()
+        .chain(problems)
+        .chain(missed_keys(tally))
+        .map(|line| escape_controls(&line).into_owned())
+        .collect()
 }
 
 fn missing(hosts: &Hosts) -> Option<String> {
@@ -21,6 +26,15 @@ fn missing(hosts: &Hosts) -> Option<String> {
         more => format!(": {} and {more} more", named.join(", ")),
     };
     (count > 0).then(|| format!("the answer lacks {count} of {}{names}", counted(hosts.expected.max(count), "host")))
+}
+
+fn missed_keys(tally: &Tally) -> Option<String> {
+    const NAMED_KEYS: usize = 10;
+    let keys: Vec<_> = tally.missed_keys().take(NAMED_KEYS).map(|key| identifier(key)).collect();
+    let fix = "to read them, name them in the query or in CREATE STREAM";
+    (!keys.is_empty()).then(|| {
+        format!("left out keys that appeared after the columns were fixed, such as {}; {fix}", keys.join(", "))
+    })
 }
 
 fn describe(problem: &Problem, Sighting { count, first }: &Sighting, tally: &Tally) -> String {

@@ -109,6 +109,15 @@ fn a_key_that_never_appears_is_reported_from_a_file_and_from_a_pipe() {
 }
 
 #[test]
+fn a_key_that_a_pipe_brings_too_late_for_a_wildcard_is_reported() {
+    for follow in [&[][..], &["--follow"]] {
+        let command = headwater(&[&["query", "SELECT * FROM stdin"], follow].concat());
+        let ran = run(command, &with_a_surprise(json!({"n": 1, "cause": "disk"})));
+        assert_eq!(ran.says(0, &["left out keys", "cause"]).rows().len(), 50_000);
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_a_query_quietly() {
     let files = Scratch::new();
     let log = files.append("log", &with_a_surprise(json!({})));

@@ -37,6 +37,13 @@ fn what_does_not_fit_goes_to_disk_and_leaves_nothing_there() {
 }
 
 #[test]
+fn one_value_that_repeats_cannot_outrun_the_budget() {
+    let files = Scratch::new();
+    let sql = format!("SELECT array_agg(line) FROM '{}'", files.append("same", &"x\n".repeat(1_000_000)));
+    query(&sql, &["--memory", "64MiB"]).says(1, &["the values that an aggregate collects grew to 51"]);
+}
+
+#[test]
 fn an_agent_stops_only_the_query_that_outgrows_it() {
     let fleet = Fleet::start(&deal(&keys(), 2), &["--memory", "80MiB"]);
     fleet.query("SELECT array_agg(line) FROM s", &[]).says(1, &["on host-", "out of memory"]);

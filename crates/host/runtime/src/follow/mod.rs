@@ -77,6 +77,8 @@ impl<'a> Follower<'a> {
             self.whole_from = Timestamp(latest.saturating_add(window.range()));
         }
         self.warnings.take(&news, pace, Instant::now(), self.audience);
+        // Keys that never repeat would otherwise pile up for as long as the query runs.
+        news.tally.wider.clear();
         for ending in [&mut self.total, &mut self.recent] {
             ending.tally.merge(news.tally.clone());
             ending.hosts.clone_from(&news.hosts);

@@ -14,6 +14,7 @@ const PERIOD: Duration = Duration::from_secs(10);
 pub(super) struct Warnings {
     untold: Tally,
     kinds: BTreeSet<Problem>,
+    keys: BTreeSet<String>,
     told_at: Option<Instant>,
     missing: usize,
     behind_since: Option<Instant>,
@@ -30,14 +31,22 @@ impl Warnings {
             audience.warn(&Ending { notes: vec![note], ..Ending::default() });
         }
         self.untold.merge(news.tally.clone());
+        let known: Vec<String> = self.untold.missed_keys().filter(|key| !self.is_new_key(key)).cloned().collect();
+        self.untold.wider.retain(|key, _| !known.contains(key));
         let is_new = news.tally.problems.keys().any(|problem| !self.kinds.contains(problem));
         if is_new || self.told_at.is_none_or(|told| now - told >= PERIOD) {
             self.flush(now, audience);
         }
     }
 
+    fn is_new_key(&self, key: &str) -> bool {
+        const MOST_KEYS: usize = 1000;
+        self.keys.len() < MOST_KEYS && !self.keys.contains(key)
+    }
+
     pub(super) fn flush(&mut self, now: Instant, audience: &mut dyn Audience) {
-        if !self.untold.problems.is_empty() {
+        if !self.untold.problems.is_empty() || self.untold.missed_keys().next().is_some() {
+            self.keys.extend(self.untold.missed_keys().cloned());
             self.kinds.extend(self.untold.problems.keys().cloned());
             audience.warn(&Ending {
                 tally: std::mem::take(&mut self.untold),

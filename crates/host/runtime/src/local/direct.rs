@@ -17,7 +17,7 @@ use crate::{Audience, Outcome, Stop};
 pub(super) struct Direct {
     printed: usize,
     /// Keys that `*` met after its columns were printed for good.
-    left_out: Vec<String>,
+    left_out: BTreeMap<String, ColumnType>,
 }
 
 impl Direct {
@@ -84,7 +84,7 @@ impl Direct {
         let Some(half) = plan.worker().filter(|_| self.printed > 0) else { return Vec::new() };
         let scanned = |name: &str| half.scan.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name));
         if half.scan.every_column && !audience.takes_new_columns() {
-            self.left_out.extend(wider.extract_if(.., |name, _| scanned(name).is_none()).map(|(name, _)| name));
+            self.left_out.extend(wider.extract_if(.., |name, _| scanned(name).is_none()));
         }
         // As text, a value may compare otherwise. Other rows could then pass a filter than those that were printed.
         let changes_comparisons = |name: &str, kind: ColumnType| {
@@ -106,10 +106,7 @@ impl Direct {
         strict: bool,
         audience: &mut dyn Audience,
     ) -> Result<Outcome, Stop> {
-        if !self.left_out.is_empty() {
-            let keys = self.left_out.join(", ");
-            ending.notes.push(format!("* lacks keys that first appear after the header was printed, such as {keys}; name them, or use --output json"));
-        }
+        ending.tally.wider.extend(self.left_out);
         Frames::new(audience, &ending, strict).finish(plan.schema.clone(), &ending)
     }
 }

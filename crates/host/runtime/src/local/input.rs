@@ -90,12 +90,14 @@ impl Inputs<'_> {
                 Some((folder, self.budget.reserve("a feed's buffers", feed.as_ref().map_or(0, |feed| feed.memory()))?));
         }
         let declaration = feed.as_ref().map_or(&declaration, |feed| feed.declaration());
-        let open = if self.follow.is_some() { Stream::open_to_follow } else { Stream::open };
+        // An ordinary opening waits for a pipe's first line. An empty file is opened again until it has one.
+        let needs_a_sample = self.follow.is_some() && needs_a_sample(name, draft);
+        let open = if self.follow.is_none() || needs_a_sample { Stream::open } else { Stream::open_to_follow };
         let mut stream = open(declaration, self.host).map_err(failure)?;
-        let is_blank = |stream: &Stream| stream.shape().columns.iter().all(|column| column.hidden);
-        let waits = self.follow.is_some() && is_blank(&stream) && needs_a_sample(name, draft, stream.shape());
-        // A pipe cannot be opened twice, but an ordinary opening waits for its first line.
-        while waits && stream.can_reread() && is_blank(&stream) && !interrupted() {
+        let is_blank =
+            |stream: &Stream| stream.can_reread() && stream.shape().columns.iter().all(|column| column.hidden);
+        let waits = needs_a_sample && is_blank(&stream);
+        while waits && is_blank(&stream) && !interrupted() {
             std::thread::sleep(PATIENCE);
             stream = open(declaration, self.host).map_err(failure)?;
         }
@@ -118,22 +120,21 @@ fn start_feed(declaration: &StreamDeclaration, folder: &TempDir, start: Start) -
     Ok(feed)
 }
 
-fn plan_with(name: &RelationName, draft: &Draft, shape: Shape) -> Option<Planned> {
+/// A plan made before anything is known of the stream.
+fn blind_plan(name: &RelationName, draft: &Draft) -> Option<Planned> {
+    let time = Column { hidden: true, ..Column::fixed(hidden::TIME, ColumnType::Timestamp) };
     let mut draft = draft.clone();
-    draft.define(name.clone(), Definition::Stream(shape));
+    draft.define(name.clone(), Definition::Stream(Shape { columns: vec![time], open: true, ..Shape::default() }));
     draft.plan().ok()
 }
 
-/// How far back a query reads, worked out before anything is known of its stream.
 fn blind_start(name: &RelationName, draft: &Draft, follow: Follow) -> Start {
-    let time = Column { hidden: true, ..Column::fixed(hidden::TIME, ColumnType::Timestamp) };
-    let planned = plan_with(name, draft, Shape { columns: vec![time], open: true, ..Shape::default() });
-    start_of(planned.as_ref().map(|planned| &planned.plan), draft.settings(), follow.from_start)
+    start_of(blind_plan(name, draft).as_ref().map(|planned| &planned.plan), draft.settings(), follow.from_start)
 }
 
 /// Whether a query would have to guess its columns' types, and has no windows to give while it waits for a line.
-fn needs_a_sample(name: &RelationName, draft: &Draft, shape: &Shape) -> bool {
-    plan_with(name, draft, shape.clone()).is_none_or(|Planned { plan, unseen, .. }| {
+fn needs_a_sample(name: &RelationName, draft: &Draft) -> bool {
+    blind_plan(name, draft).is_none_or(|Planned { plan, unseen, .. }| {
         plan.worker().is_some_and(|half| half.windowing.is_none() && (half.scan.every_column || !unseen.is_empty()))
     })
 }
