@@ -16,6 +16,11 @@ pub(crate) struct Rotation {
 }
 
 impl Rotation {
+    /// The path that a rotated file's log is written under.
+    pub(crate) fn live(path: &Path) -> Option<PathBuf> {
+        Some(path.with_file_name(Self::of(path.file_name()?)?.stem))
+    }
+
     /// The path that a file had before it was compressed, if its name says that it is.
     pub(crate) fn unpacked(path: &Path) -> Option<PathBuf> {
         path.extension().is_some_and(|ending| ending == "gz" || ending == "zst").then(|| path.with_extension(""))

@@ -213,7 +213,9 @@ impl Tail {
         let is_long_ago = |at: Option<Timestamp>| at.is_none_or(|at| now.0.saturating_sub(at.0) > PATIENCE);
         self.state = match self.times.until {
             Some(until) if self.heartbeat.time() >= Some(until) => State::Ended,
-            _ if pending.iter().any(|it| is_long_ago(it.absent_at)) => State::Behind,
+            _ if pending.iter().any(|it| it.absent_at.is_none() || !it.is_held && is_long_ago(it.absent_at)) => {
+                State::Behind
+            }
             _ if pending.is_empty() && is_long_ago(self.last_rows_at) => State::Quiet,
             _ => State::Flowing,
         };

@@ -87,6 +87,8 @@ pub(super) struct Entry {
     pub is_unwatched: bool,
     /// As for [`Records::absent_at`](super::Records::absent_at).
     pub absent_at: Option<Timestamp>,
+    /// When it was last read up to its last line.
+    pub read_at: Option<Timestamp>,
     /// Its length when it joined the backlog or when following began.
     pub due: u64,
     /// Since when it has failed to be read, and whether that was reported.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,10 +18,11 @@ use super::position::{Position, Saved, Trail};
 use super::turns::Turns;
 use super::{Clock, Inspect, Lost, Pending, Step, between};
 use crate::feed::reason;
+use crate::rotation::Rotation;
 use crate::{ChunkBuffer, Framing, Limits, Loss};
 
 /// The files that were read last stay open, so that they can be drained even if they are deleted.
-const MOST_HANDLES: usize = 64;
+pub(super) const MOST_HANDLES: usize = 64;
 /// How many files that give no records are dealt with in one call.
 const STEPS: usize = 64;
 /// A file that cannot be read is tried again this often, and reported at its second failure.
@@ -104,6 +105,7 @@ impl<F: Framing> Files<F> {
                 self.identify(file).or_else(|fault| self.fail(file, fault))?;
                 continue;
             }
+            self.orphans.expire(self.clock.elapsed, &mut self.lost);
             let family = |file| self.entries.get(&file).and_then(|it| it.trail.as_ref()).map_or(0, |it| it.family);
             let Some(file) = self.turns.next(self.unpacking.as_ref().map(|it| it.0), family) else {
                 return Ok(Step::CaughtUp);
@@ -247,15 +249,16 @@ impl<F: Framing> Files<F> {
 
     /// Whether a file is a log's earlier one, rather than one that merely has a number in its name.
     pub(super) fn is_rotated(&self, entry: &Entry) -> bool {
-        let stem = |path: &Arc<Path>| -> Option<PathBuf> {
-            Some(path.with_file_name(crate::rotation::Rotation::of(path.file_name()?)?.stem))
-        };
-        !entry.is_matched || entry.paths.first().and_then(stem).is_some_and(|stem| self.names.contains_key(&*stem))
+        let live = || Rotation::live(entry.paths.first()?);
+        !entry.is_matched || live().is_some_and(|live| self.names.contains_key(&*live))
     }
 
     pub(super) fn pending(&self) -> Vec<Pending> {
-        let entries = self.turns.pending().filter_map(|file| self.entries.get(&file));
-        entries.map(|it| Pending { trail: it.trail.as_ref().map(|trail| trail.id), absent_at: it.absent_at }).collect()
+        let pending = |(file, is_held)| {
+            let entry = self.entries.get(&file)?;
+            Some(Pending { trail: entry.trail.as_ref().map(|trail| trail.id), absent_at: entry.absent_at, is_held })
+        };
+        self.turns.pending().filter_map(pending).collect()
     }
 
     pub(super) fn position(&self) -> Position {

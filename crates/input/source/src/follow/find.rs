@@ -84,6 +84,10 @@ impl Finder {
         (self.watcher, self.is_polling) = (None, true);
     }
 
+    pub(super) fn has_wild_folders(&self) -> bool {
+        self.parts.iter().any(|part| !matches!(part, Part::Exact(_)))
+    }
+
     pub(super) fn path_of(&self, watch: i32, name: &OsStr) -> Option<PathBuf> {
         Some(self.watches.get(&watch)?.join(name))
     }

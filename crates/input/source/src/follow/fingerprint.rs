@@ -133,6 +133,10 @@ impl Fingerprint {
         self.marks.first().map_or(0, |mark| mark.1)
     }
 
+    pub(super) fn is_one_line(&self) -> bool {
+        self.marks.len() < 2
+    }
+
     /// Whether it covers so much that no two logs would share it.
     pub(super) fn is_full(&self) -> bool {
         self.marks.last().is_some_and(|mark| usize::from(mark.0) == HEAD)
@@ -140,9 +144,11 @@ impl Fingerprint {
 
     pub(super) fn compare(&self, head: &Head) -> Likeness {
         let mut start = 0;
-        for &(end, hash) in &self.marks {
+        for (mark, &(end, hash)) in self.marks.iter().enumerate() {
             match head.bytes.get(start..end.into()) {
                 Some(piece) if head.base == self.base && xxh3_64(piece) as u32 == hash => start = end.into(),
+                // Where a mark is one line, a shorter line is another line.
+                None if mark < MARKED_LINES && head.bytes[start..].contains(&b'\n') => return Likeness::Different,
                 None if start > 0 => return Likeness::Shorter,
                 _ => return Likeness::Different,
             }

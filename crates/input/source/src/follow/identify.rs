@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::cut::Fault;
 use super::entry::{Entry, Identity};
-use super::files::{Files, RETRY};
+use super::files::{Files, MOST_HANDLES, RETRY};
 use super::fingerprint::{Fingerprint, Head, Likeness, Seam};
 use super::orphans::Orphan;
 use super::position::{Cursor, Trail};
 use super::read::HALF_LINE_WAIT;
 use crate::Framing;
+use crate::rotation::Rotation;
 
 /// How long a file that only repeats another must stay as it is, to count as a file of its own.
 const COPY_WAIT: Duration = Duration::from_secs(1);
@@ -34,6 +36,10 @@ impl<F: Framing> Files<F> {
         let Some(entry) = self.entries.get_mut(&file).filter(|entry| entry.trail.is_none()) else { return Ok(()) };
         if entry.length == 0 {
             entry.has_unread = false;
+            // With a handle, what is written next can be read even if the file is deleted first.
+            if entry.kin.generation == 0 && self.handles.len() < MOST_HANDLES {
+                self.open(file).ok();
+            }
             return Ok(());
         }
         let (handle, head) = self.head_of(file)?;
@@ -53,14 +59,19 @@ impl<F: Framing> Files<F> {
             return Ok(());
         };
         let newcomer = Newcomer { file, handle: &handle, head: &head };
+        self.identify_sources(file)?;
+        if self.entries.get(&file).is_none_or(|entry| entry.trail.is_some()) {
+            return Ok(());
+        }
         // This comes first because it makes orphans of the originals that have been truncated.
         let original = self.original_of(&newcomer, &fingerprint)?;
-        if let Some(orphan) = self.orphan_in(&newcomer, &fingerprint)? {
+        if self.looking.is_urgent {
+            // An original has just changed, so its copy may have grown since its head was read.
+            self.turns.arrive(file, &self.entries[&file]);
+            return Ok(());
+        } else if let Some(orphan) = self.orphan_in(&newcomer, &fingerprint)? {
             self.adopt(&newcomer, orphan, fingerprint)?;
-        } else if self.looking.is_urgent || original.is_some_and(|original| self.waits_as_copy(file, original)) {
-            if self.looking.is_urgent {
-                self.turns.arrive(file, &self.entries[&file]);
-            }
+        } else if original.is_some_and(|original| self.waits_as_copy(file, original)) {
             return Ok(());
         } else if self.entries[&file].paths.iter().all(|path| self.finder.naming(path).is_none())
             && !self.unnamed.contains(&file)
@@ -75,10 +86,38 @@ impl<F: Framing> Files<F> {
         Ok(())
     }
 
-    pub(super) fn head_of(&mut self, file: Identity) -> io::Result<(std::sync::Arc<File>, Head)> {
+    /// A rotated file may be a copy of what its log holds right now, or of its plain twin, so those come first.
+    fn identify_sources(&mut self, file: Identity) -> Result<(), Fault> {
+        let Some(path) = self.entries[&file].paths.first().cloned() else { return Ok(()) };
+        for path in Rotation::live(&path).into_iter().chain(Rotation::unpacked(&path)) {
+            self.examine(&path, false);
+            let Some(source) = self.names.get(&*path).copied().filter(|&source| source != file) else { continue };
+            let identified = self.verify(source).map_err(Fault::Io).and_then(|_| self.identify(source));
+            identified.or_else(|fault| self.fail(source, fault))?;
+        }
+        Ok(())
+    }
+
+    /// Opens a file that has a trail, if it still holds that trail. If not, the trail becomes an orphan.
+    fn verify(&mut self, file: Identity) -> io::Result<Option<(Arc<File>, Head)>> {
+        let Some(trail) = self.entries.get(&file).and_then(|entry| entry.trail.clone()) else { return Ok(None) };
+        let (handle, head) = self.head_of(file)?;
+        let is_whole = head.is_packed || trail.cursor.seam.is_in(&handle, trail.cursor.offset)?;
+        if trail.fingerprint.compare(&head) == Likeness::Same && is_whole {
+            return Ok(Some((handle, head)));
+        }
+        self.disown(file);
+        Ok(None)
+    }
+
+    pub(super) fn head_of(&mut self, file: Identity) -> io::Result<(Arc<File>, Head)> {
         let handle = self.open_afresh(file)?;
         let entry = self.entries.get_mut(&file).ok_or(io::ErrorKind::NotFound)?;
-        let head = Head::of(&handle, entry.length)?;
+        let head = Head::of(&handle, entry.length).or_else(|_| {
+            // It may have been truncated since its length was taken.
+            entry.update(&handle.metadata()?, self.clock.elapsed);
+            Head::of(&handle, entry.length)
+        })?;
         entry.is_packed = head.is_packed;
         Ok((handle, head))
     }
@@ -86,6 +125,9 @@ impl<F: Framing> Files<F> {
     pub(super) fn begin_trail(&mut self, file: Identity, fingerprint: Fingerprint, cursor: Cursor) {
         let entry = &self.entries[&file];
         let is_packed = entry.is_packed;
+        if entry.kin.generation > 0 {
+            self.orphans.excuse(entry.kin.family);
+        }
         let (name, home, family, is_rotated) =
             (entry.name.clone(), entry.kin.home, entry.kin.family, self.is_rotated(entry));
         self.attach(
@@ -101,7 +143,9 @@ impl<F: Framing> Files<F> {
         let Some(entry) = self.entries.get_mut(&file) else { return };
         entry.due = entry.length;
         match &entry.trail {
-            Some(trail) if trail.is_rotated || entry.is_packed => self.turns.join_backlog(file, entry, trail.family),
+            Some(trail) if trail.is_rotated || trail.home != entry.kin.home || entry.is_packed => {
+                self.turns.join_backlog(file, entry, trail.family)
+            }
             _ => self.turns.join(file),
         }
     }
@@ -119,19 +163,14 @@ impl<F: Framing> Files<F> {
             if trail.fingerprint.compare(newcomer.head) == Likeness::Different {
                 continue;
             }
-            let (handle, head) = match self.head_of(other) {
-                Ok(opened) => opened,
+            let (handle, head) = match self.verify(other) {
+                Ok(Some(opened)) => opened,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
                     self.look_again(other);
                     continue;
                 }
-                Err(_) => continue,
+                Ok(None) | Err(_) => continue,
             };
-            let is_whole = head.is_packed || trail.cursor.seam.is_in(&handle, trail.cursor.offset)?;
-            if trail.fingerprint.compare(&head) != Likeness::Same || !is_whole {
-                self.disown(other);
-                continue;
-            }
             let (length, is_kin) = (self.entries[&newcomer.file].length, trail.family == kin.family);
             let is_repeat = head.bytes.starts_with(&newcomer.head.bytes)
                 && (kin.home != trail.home || newcomer.head.is_packed)
@@ -141,12 +180,16 @@ impl<F: Framing> Files<F> {
                     // An earlier file of a log can begin as the live one does, and end there.
                     (true, _) => {
                         let is_equal = head.bytes.len() == newcomer.head.bytes.len();
-                        newcomer.head.is_full() || is_kin && (is_equal || trail.home != self.entries[&other].kin.home)
+                        let other = self.entries[&other].kin;
+                        let is_rotated = other.generation > 0 || other.home != trail.home;
+                        newcomer.head.is_full() || is_kin && (is_equal || is_rotated || newcomer.head.is_cut)
                     }
                 };
             if is_repeat {
                 return Ok(Some(other));
             }
+            // It may have been truncated while the two were compared.
+            self.verify(other).ok();
         }
         Ok(None)
     }
@@ -181,16 +224,20 @@ impl<F: Framing> Files<F> {
     /// Takes the orphan that the newcomer continues: of several, the one that it has most in common with.
     fn orphan_in(&mut self, newcomer: &Newcomer<'_>, fingerprint: &Fingerprint) -> io::Result<Option<Orphan>> {
         let entry = &self.entries[&newcomer.file];
-        let mut best = None;
+        let (mut best, is_one_line) = (None, fingerprint.is_one_line());
         for orphan in self.orphans.alike(fingerprint.opening(), entry.kin.family) {
             let Trail { id, fingerprint, cursor, spent, .. } = &orphan.trail;
             let likeness = fingerprint.compare(newcomer.head);
-            if likeness == Likeness::Different || !may_continue(newcomer.file, entry, orphan) {
+            // A header alone proves no copy.
+            if likeness == Likeness::Different
+                || likeness == Likeness::Shorter && is_one_line
+                || !may_continue(newcomer.file, entry, orphan)
+            {
                 continue;
             }
             let fits = match (newcomer.head.before(cursor.offset), text_length(entry, newcomer.head)) {
                 _ if spent.is_some() => likeness == Likeness::Same,
-                // Lines that were written after the copy was made may have been read from the original.
+                // The original may have been read past where it was copied.
                 (_, Some(length)) if length < cursor.offset => orphan.file.is_none() || newcomer.head.is_packed,
                 _ if !entry.is_packed => cursor.seam.is_in(newcomer.handle, cursor.offset)?,
                 (Some(before), _) => {

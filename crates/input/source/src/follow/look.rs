@@ -97,9 +97,6 @@ impl<F: Framing> Files<F> {
             self.rouse(file);
             self.turns.cancel_alarm(file);
         }
-        if !self.turns.has_arrivals() {
-            self.orphans.expire(elapsed, &mut self.lost);
-        }
         if is_surveyed || !is_polling {
             self.seen_until = self.clock.now;
         }
@@ -125,7 +122,7 @@ impl<F: Framing> Files<F> {
         let mut heard = BTreeMap::<PathBuf, News>::new();
         for notice in self.finder.watcher.as_ref().map_or(Vec::new(), |watcher| watcher.drain()) {
             let Notice::File { watch, name, change } = notice else {
-                self.looking.needs_survey = true;
+                self.looking.needs_survey |= !matches!(notice, Notice::Subfolder) || self.finder.has_wild_folders();
                 if matches!(notice, Notice::Missed) {
                     self.entries.values_mut().for_each(|entry| entry.is_unwatched = true);
                 }
@@ -143,8 +140,10 @@ impl<F: Framing> Files<F> {
                 }
                 Change::Deleted if news.is_created && news.is_written && Kin::of(&path).generation == 0 => {
                     *news = News { has_changed_hands: true, ..News::default() };
-                    let loss = Loss::Gap("it was made, written and deleted between two looks".into());
-                    self.lost.extend(self.finder.naming(&path).map(|it| Lost { name: it.shown.into(), line: 0, loss }));
+                    if let Some(naming) = self.finder.naming(&path) {
+                        let why = "it was made, written and deleted between two looks".into();
+                        self.orphans.add_unseen(naming.shown.into(), Kin::of(&path).family, why, self.clock.elapsed);
+                    }
                 }
                 _ => *news = News { has_changed_hands: true, is_created: change == Change::Created, is_written: false },
             }
@@ -173,7 +172,7 @@ impl<F: Framing> Files<F> {
     }
 
     /// Finds out what is at a path now. If it `is_stirred`, it may have changed though its length and time have not.
-    fn examine(&mut self, path: &Path, is_stirred: bool) {
+    pub(super) fn examine(&mut self, path: &Path, is_stirred: bool) {
         let metadata = match fs::symlink_metadata(path) {
             Ok(metadata) => Some(metadata),
             Err(error) if is_absence(&error) => None,
@@ -241,6 +240,8 @@ impl<F: Framing> Files<F> {
             if let Some(entry) = self.entries.get_mut(&file).filter(|entry| entry.paths.is_empty()) {
                 (entry.unnamed_at, entry.is_matched) = (self.clock.elapsed, false);
                 self.unnamed.insert(file);
+                // One without a handle is let go next.
+                self.open_afresh(file).ok();
                 self.rouse(file);
                 self.put_in_backlog(file);
             }
@@ -285,7 +286,7 @@ impl<F: Framing> Files<F> {
         let Some(entry) = self.entries.get(&file) else { return };
         let is_unread = entry.trail.is_none() && entry.copy_of.is_none() && entry.kin.generation == 0;
         if let Some(why) = gap.clone().filter(|_| is_unread) {
-            self.lost.push(Lost { name: entry.name.clone(), line: 0, loss: Loss::Gap(why) });
+            self.orphans.add_unseen(entry.name.clone(), entry.kin.family, why, self.clock.elapsed);
         }
         self.orphan(file, |trail| Orphan { trail, file: Some(file), is_drained, is_restored: false, gap });
         if let Some(original) = self.entries.remove(&file).and_then(|entry| entry.copy_of) {

@@ -88,6 +88,8 @@ pub struct Pending {
     pub trail: Option<u64>,
     /// As for [`Records::absent_at`].
     pub absent_at: Option<Timestamp>,
+    /// It waits for its writer, and not for its reader.
+    pub is_held: bool,
 }
 
 /// Input that was given up.
@@ -121,6 +123,7 @@ impl<F: Framing> Follower<F> {
     pub fn poll(&mut self) {
         if let Kind::Files(files) = &mut self.0 {
             files.finder.stop_watching();
+            files.looking.is_urgent = true;
         }
     }
 

@@ -1,6 +1,7 @@
 //! Trails whose files are gone, kept in case a copy turns up.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Lost;
@@ -33,6 +34,8 @@ pub(super) struct Orphans {
     openings: BTreeSet<(u32, u64, u64)>,
     unreported: VecDeque<(Duration, u64)>,
     remembered: VecDeque<(Duration, u64)>,
+    /// Files that went before they had a trail: since when, the family, and what to report.
+    unseen: VecDeque<(Duration, u64, Lost)>,
 }
 
 impl Orphans {
@@ -51,6 +54,17 @@ impl Orphans {
         self.by_trail.insert(trail.id, (elapsed, orphan));
     }
 
+    pub(super) fn add_unseen(&mut self, name: Arc<str>, family: u64, why: String, elapsed: Duration) {
+        self.unseen.push_back((elapsed, family, Lost { name, line: 0, loss: Loss::Gap(why) }));
+    }
+
+    /// A new rotated file accounts for one of its log's that went unseen.
+    pub(super) fn excuse(&mut self, family: u64) {
+        if let Some(at) = self.unseen.iter().position(|unseen| unseen.1 == family) {
+            self.unseen.remove(at);
+        }
+    }
+
     pub(super) fn take(&mut self, trail: u64) -> Option<Orphan> {
         let (_, orphan) = self.by_trail.remove(&trail)?;
         self.openings.remove(&(orphan.trail.fingerprint.opening(), orphan.trail.family, trail));
@@ -64,10 +78,12 @@ impl Orphans {
     }
 
     pub(super) fn next_report(&self) -> Option<Duration> {
-        self.unreported.front().map(|(since, _)| *since + GRACE)
+        let firsts = self.unreported.front().map(|it| it.0).into_iter().chain(self.unseen.front().map(|it| it.0));
+        firsts.min().map(|since| since + GRACE)
     }
 
     pub(super) fn expire(&mut self, elapsed: Duration, lost: &mut Vec<Lost>) {
+        lost.extend(std::iter::from_fn(|| self.unseen.pop_front_if(|it| it.0 + GRACE <= elapsed)).map(|it| it.2));
         while let Some((since, trail)) = self.unreported.pop_front_if(|(since, _)| *since + GRACE <= elapsed) {
             if let Some((_, orphan)) = self.by_trail.get_mut(&trail).filter(|known| known.0 == since) {
                 let name = orphan.trail.name.clone();

@@ -145,9 +145,9 @@ impl<F: Framing> Piped<F> {
     }
 
     fn caught_up(&mut self) -> Step<F> {
-        if self.rest != Rest::Lines {
-            self.empty_at = self.clock.now;
-        }
+        let held_for = if self.rest == Rest::Lines { self.quiet() + RECORD_WAIT } else { Duration::ZERO };
+        let now = self.clock.now.map(|now| Timestamp(now.0.saturating_sub(held_for.as_nanos() as i64)));
+        self.empty_at = self.empty_at.max(now);
         Step::CaughtUp
     }
 
@@ -158,7 +158,8 @@ impl<F: Framing> Piped<F> {
     }
 
     pub(super) fn pending(&self) -> Option<Pending> {
-        matches!(self.rest, Rest::More | Rest::Lines).then_some(Pending { trail: Some(0), absent_at: self.empty_at })
+        let is_held = self.rest == Rest::Lines;
+        (is_held || self.rest == Rest::More).then_some(Pending { trail: Some(0), absent_at: self.empty_at, is_held })
     }
 
     pub(super) fn wait(&mut self, at_most: Duration) {

@@ -60,6 +60,11 @@ impl<F: Framing> Files<F> {
             }
         };
         entry.trail = Some(Trail { cursor: cut.next, ..trail });
+        if cut.rest != Rest::More {
+            // A record that is held back now, behind others, had not been begun at the last turn.
+            let read_at = std::mem::replace(&mut entry.read_at, self.clock.now);
+            entry.absent_at = entry.absent_at.max(read_at.filter(|_| !cut.range.is_empty()));
+        }
         self.end_turn(file, cut.rest, quiet);
         if cut.is_too_long {
             let line = at.lines.map_or(0, |lines| lines.saturating_add(1));

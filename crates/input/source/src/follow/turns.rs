@@ -27,8 +27,8 @@ pub(super) struct Turns {
     /// How many files of each family are in the backlog.
     owing: HashMap<u64, usize>,
     is_backlogs_turn: bool,
-    /// Files to be identified, with originals before what may be their copies.
-    arrivals: BTreeSet<(u32, Identity)>,
+    /// Files to be identified: live ones, and then rotated ones oldest first, as an orphan's heir is the next made.
+    arrivals: BTreeSet<((bool, Reverse<u32>), Identity)>,
     alarms: BTreeSet<(Duration, Identity)>,
     /// Each file's alarm, and whether input is held back until then.
     sleeping: BTreeMap<Identity, (Duration, bool)>,
@@ -43,17 +43,14 @@ impl Turns {
         self.places.contains_key(&file) || self.sleeping.get(&file).is_some_and(|alarm| alarm.1)
     }
 
-    pub(super) fn pending(&self) -> impl Iterator<Item = Identity> {
-        let holding = self.sleeping.iter().filter(|(_, alarm)| alarm.1).map(|(file, _)| file);
-        self.places.keys().chain(self.arrivals.iter().map(|(_, file)| file)).chain(holding).copied()
+    /// Each with whether it is only held back.
+    pub(super) fn pending(&self) -> impl Iterator<Item = (Identity, bool)> {
+        let held = self.sleeping.iter().filter(|(_, alarm)| alarm.1).map(|(&file, _)| (file, true));
+        self.places.keys().chain(self.arrivals.iter().map(|(_, file)| file)).map(|&file| (file, false)).chain(held)
     }
 
     pub(super) fn arrive(&mut self, file: Identity, entry: &Entry) {
-        self.arrivals.insert((entry.kin.generation, file));
-    }
-
-    pub(super) fn has_arrivals(&self) -> bool {
-        !self.arrivals.is_empty()
+        self.arrivals.insert(((entry.kin.generation > 0, Reverse(entry.kin.generation)), file));
     }
 
     pub(super) fn next_arrival(&mut self) -> Option<Identity> {

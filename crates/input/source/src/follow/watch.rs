@@ -22,8 +22,10 @@ pub(super) enum Notice {
         name: OsString,
         change: Change,
     },
-    /// A folder came or went.
-    Folders,
+    /// A folder inside a watched one came or went.
+    Subfolder,
+    /// A watched folder was moved or deleted.
+    Folder,
     /// The kernel's queue ran over.
     Missed,
 }
@@ -97,7 +99,8 @@ mod inotify {
                     (Some(name), Some(&(_, change))) if !event.events().contains(ReadFlags::ISDIR) => {
                         Notice::File { watch: event.wd(), name: OsStr::from_bytes(name.to_bytes()).into(), change }
                     }
-                    _ => Notice::Folders,
+                    (Some(_), _) => Notice::Subfolder,
+                    (None, _) => Notice::Folder,
                 });
                 if notices.len() > MOST_NOTICES && reader.is_buffer_empty() {
                     break;
