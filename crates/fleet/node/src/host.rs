@@ -40,7 +40,7 @@ impl Host {
     /// This host's own parcel.
     pub(crate) fn compute(self: Arc<Self>, request: &[u8], kept: &Kept) -> Result<Next, Failure> {
         match decode(request)? {
-            Request::Survey(name) => Ok(Parcel::from(self.survey(&name, kept)?).into()),
+            Request::Survey { name, wants_facts } => Ok(Parcel::from(self.survey(&name, wants_facts, kept)?).into()),
             Request::Run { mut draft, .. } => match self.prepare(&mut draft, kept)? {
                 (plan, Some(stream), _) => scan::start(self, &*stream, &plan, draft.narrowness()),
                 (_, None, summary) => Ok(Parcel::from(summary).into()),
@@ -62,11 +62,14 @@ impl Host {
         }
     }
 
-    fn survey(&self, name: &str, kept: &Kept) -> Result<Summary, Failure> {
+    fn survey(&self, name: &str, wants_facts: bool, kept: &Kept) -> Result<Summary, Failure> {
         let mut summary = Summary::default();
         match (self.catalog.get(name), self.open(name, kept)) {
             (Some(Declared::View(text)), _) => summary.found = Some(Definition::View(text.clone())),
-            (_, Ok(Some(stream))) => summary.found = Some(Definition::Stream(stream.shape().clone())),
+            (_, Ok(Some(stream))) => {
+                summary.found = Some(Definition::Stream(stream.shape().clone()));
+                summary.facts = if wants_facts { stream.facts() } else { Vec::new() };
+            }
             (_, Ok(None)) => summary.names = self.catalog.names().map(str::to_owned).collect(),
             (_, Err(OpenFailure::Absent(reason))) => summary.absent = Some(format!("on {}: {reason}", self.name)),
             (_, Err(OpenFailure::Other(failure))) => return Err(failure),

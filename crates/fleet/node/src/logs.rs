@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use headwater_model::{Budget, Failure, ScanRequest, Shape, StreamDeclaration, Tally, Timestamp};
+use headwater_plan::Fact;
 
 pub trait Logs: Send + Sync {
     /// Finds a stream's input, fixes how much of it there is, and samples it.
@@ -19,6 +20,11 @@ pub enum OpenFailure {
 
 pub trait OpenStream: Send + Sync {
     fn shape(&self) -> &Shape;
+
+    /// What was found by looking, and the declaration that would pin it.
+    fn facts(&self) -> Vec<Fact> {
+        Vec::new()
+    }
 
     fn scan(&self, request: &ScanRequest, budget: &Budget) -> Result<Arc<dyn Pass>, Failure>;
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use headwater_cbt::Run;
 use headwater_engine::WindowSpan;
 use headwater_model::{Failure, Tally, TimeRange};
-use headwater_plan::{Definition, Draft, Query};
+use headwater_plan::{Definition, Draft, Fact, Query};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +51,10 @@ pub enum Head {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     /// What is this name here?
-    Survey(String),
+    Survey {
+        name: String,
+        wants_facts: bool,
+    },
     Run {
         draft: Box<Draft>,
         by_window: bool,
@@ -79,6 +82,8 @@ pub struct Summary {
     pub(crate) failure: Option<Failure>,
     /// What the surveyed name is, on the hosts that have something under it.
     pub(crate) found: Option<Definition>,
+    /// Where hosts differ, a name has several values.
+    pub(crate) facts: Vec<Fact>,
     /// Why a host that declares the surveyed stream has nothing under it.
     pub(crate) absent: Option<String>,
     /// Some of the names that hosts do declare, for a suggestion.
@@ -92,6 +97,7 @@ pub struct Summary {
 
 impl Summary {
     const MOST_NAMES: usize = 256;
+    const MOST_FACTS: usize = 32;
 
     pub(crate) fn merged(summaries: impl IntoIterator<Item = Self>) -> Self {
         summaries.into_iter().fold(Self::default(), Self::merge)
@@ -120,6 +126,11 @@ impl Summary {
             .into_iter()
             .take(Self::MOST_NAMES)
             .collect();
+        for fact in other.facts {
+            if self.facts.len() < Self::MOST_FACTS && !self.facts.contains(&fact) {
+                self.facts.push(fact);
+            }
+        }
         self.tally.merge(other.tally);
         self.windows = WindowSpan::union([self.windows, other.windows]);
         self.pace = self.pace.merge(other.pace);

@@ -115,7 +115,7 @@ impl Session {
             }
             Err(PlanError::Needs { name: RelationName::Declared(name), unknown }) => {
                 self.awaited = Some(Awaited::Survey { name: name.clone(), unknown });
-                Ok(Move::Ask(Request::Survey(name)))
+                Ok(Move::Ask(Request::Survey { name, wants_facts: self.draft.wants_facts() }))
             }
             Err(PlanError::Needs { name: RelationName::Path(_), unknown }) => Err(unknown
                 .reworded("a fleet query cannot name a path")
@@ -143,7 +143,10 @@ impl Session {
         }
         match self.awaited.take().ok_or_else(|| Failure::trouble("an answer came that was not asked for"))? {
             Awaited::Survey { name, unknown } => match (summary.found, summary.absent) {
-                (Some(definition), _) => self.draft.define(RelationName::Declared(name), definition),
+                (Some(definition), _) => {
+                    self.draft.define(RelationName::Declared(name), definition);
+                    self.draft.describe(summary.facts);
+                }
                 (None, Some(reason)) => {
                     return Err(Failure::trouble(format!("no host has any input for {name}; {reason}")));
                 }

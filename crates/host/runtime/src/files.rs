@@ -7,6 +7,7 @@ use std::time::Duration;
 use headwater_feed::Feed;
 use headwater_model::{Budget, Failure, Reservation, ScanRequest, Shape, StreamDeclaration, Tally, Timestamp};
 use headwater_node::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader, Start, Tail};
+use headwater_plan::Fact;
 use headwater_stream::{OpenError, Piece, Reader, Scan, State, Stream};
 
 use crate::feeds::{Losses, losses_within};
@@ -55,6 +56,13 @@ pub(crate) struct OnDisk {
 impl OpenStream for OnDisk {
     fn shape(&self) -> &Shape {
         self.stream.shape()
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        let description = self.stream.description();
+        // A feed's statement would name its spool.
+        let statement = self.feed.is_none().then_some(("declaration", description.statement));
+        description.facts.into_iter().chain(statement).map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
     fn scan(&self, request: &ScanRequest, budget: &Budget) -> Result<Arc<dyn Pass>, Failure> {

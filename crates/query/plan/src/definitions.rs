@@ -42,20 +42,33 @@ pub struct Table {
 
 /// The relations that a query has been found to read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Definitions(BTreeMap<RelationName, Definition>);
+pub struct Definitions {
+    relations: BTreeMap<RelationName, Definition>,
+    pub(crate) facts: Vec<Fact>,
+}
+
+/// Something that was found by looking at a stream, for `DESCRIBE`: a name such as `format`, and its value.
+pub type Fact = (String, String);
 
 impl Definitions {
     pub fn insert(&mut self, name: RelationName, definition: Definition) {
-        self.0.insert(name, definition);
+        self.relations.insert(name, definition);
     }
 
     pub(crate) fn get(&self, name: &RelationName) -> Option<&Definition> {
-        self.0.get(name)
+        self.relations.get(name)
+    }
+
+    /// Whether the query names a stream itself, and not through a view that may be there to hide some of it.
+    pub(crate) fn has_no_view(&self) -> bool {
+        !self.relations.values().any(|definition| matches!(definition, Definition::View(_)))
     }
 
     pub(crate) fn columns(&self, stream: &RelationName) -> impl Iterator<Item = &str> {
-        let shape =
-            self.0.get(stream).and_then(|found| if let Definition::Stream(shape) = found { Some(shape) } else { None });
+        let shape = self
+            .relations
+            .get(stream)
+            .and_then(|found| if let Definition::Stream(shape) = found { Some(shape) } else { None });
         shape.into_iter().flat_map(|shape| &shape.columns).map(|column| column.name.as_str())
     }
 
@@ -84,7 +97,7 @@ impl Definitions {
     }
 
     fn change(&mut self, stream: &RelationName, change: impl FnOnce(&mut Shape)) -> bool {
-        let Some(Definition::Stream(shape)) = self.0.get_mut(stream) else { return false };
+        let Some(Definition::Stream(shape)) = self.relations.get_mut(stream) else { return false };
         let before = shape.clone();
         change(shape);
         *shape != before

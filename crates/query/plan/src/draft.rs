@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use headwater_model::ColumnType;
 use serde::{Deserialize, Serialize};
 
-use crate::{Definition, Definitions, PlanError, Planned, Query, RelationName, Settings, plan};
+use crate::{Definition, Definitions, Fact, PlanError, Planned, Purpose, Query, RelationName, Settings, plan};
 
 type Wider = BTreeMap<String, ColumnType>;
 
@@ -38,8 +38,13 @@ impl Draft {
         Self { query, definitions: Definitions::default(), settings, revisions: 0, narrower: None }
     }
 
-    pub fn query(&self) -> &Query {
-        &self.query
+    /// Whether it is a `DESCRIBE`, which shows what [`Draft::describe`] is given.
+    pub fn wants_facts(&self) -> bool {
+        self.query.purpose == Purpose::Describe && self.definitions.has_no_view()
+    }
+
+    pub fn describe(&mut self, facts: Vec<Fact>) {
+        self.definitions.facts = facts;
     }
 
     pub fn settings(&self) -> &Settings {

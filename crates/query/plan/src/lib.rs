@@ -19,7 +19,7 @@ mod syntax;
 mod wording;
 
 pub use catalog::{Catalog, Declared};
-pub use definitions::{Definition, Definitions, RelationName, Table};
+pub use definitions::{Definition, Definitions, Fact, RelationName, Table};
 pub use draft::{Draft, Narrowness};
 pub use error::{PlanError, SqlError, nearest_name};
 pub use planner::{Planned, Settings, Unseen, plan};

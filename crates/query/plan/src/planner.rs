@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::bind::Binder;
 use crate::functions::Library;
 use crate::lower::lower;
-use crate::{Definitions, PlanError, Purpose, Query, RelationName, SqlError, nearest_name};
+use crate::{Definitions, Fact, PlanError, Purpose, Query, RelationName, SqlError, nearest_name};
 
 /// What is fixed once for a query, so that every host plans it alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ pub fn plan(query: &Query, definitions: &Definitions, settings: &Settings) -> Re
     let mut first_error = None;
     for unseen_type in guesses.into_iter().skip(usize::from(!settings.can_reread)) {
         match plan_with(query, definitions, unseen_type, settings) {
-            Ok(planned) => return Ok(present(planned, query.purpose)?),
+            Ok(planned) => return Ok(present(planned, query.purpose, &definitions.facts)?),
             Err(PlanError::Wrong(error)) => first_error = first_error.or(Some((error, unseen_type))),
             Err(needs) => return Err(needs),
         }
@@ -93,7 +93,7 @@ fn typed_and_pruned(plan: LogicalPlan) -> Result<LogicalPlan, SqlError> {
     Ok(optimizer.optimize(plan, &OptimizerContext::new_with_config_options(options), |_, _| {})?)
 }
 
-fn present(planned: Planned, purpose: Purpose) -> Result<Planned, SqlError> {
+fn present(planned: Planned, purpose: Purpose, facts: &[Fact]) -> Result<Planned, SqlError> {
     let column = |cells: Vec<String>| Arc::new(StringViewArray::from(cells)) as ArrayRef;
     let columns = match purpose {
         Purpose::Run => return Ok(planned),
@@ -104,9 +104,11 @@ fn present(planned: Planned, purpose: Purpose) -> Result<Planned, SqlError> {
             vec![("half", column(halves)), ("operator", column(operators)), ("detail", column(details))]
         }
         Purpose::Describe => {
-            let (names, types) =
-                planned.plan.schema.fields().iter().map(|field| (field.name().clone(), type_name(field))).collect();
-            vec![("name", column(names)), ("type", column(types))]
+            let columns = planned.plan.schema.fields().iter();
+            let columns = columns.map(|field| ("column".into(), field.name().clone(), type_name(field)));
+            let facts = facts.iter().map(|(name, value)| ("stream".into(), name.clone(), value.clone()));
+            let (subjects, names, values) = columns.chain(facts).collect();
+            vec![("about", column(subjects)), ("name", column(names)), ("value", column(values))]
         }
     };
     let rows = RecordBatch::try_from_iter(columns).map_err(|error| SqlError::new(error.to_string()))?;

@@ -19,6 +19,8 @@ fn a_fleet_gives_the_rows_that_one_process_does() {
         assert!(alone.len() >= 4);
         assert_eq!(query(sql, &fleet.door(3)).clean_rows(), alone, "{sql}");
     }
+    let format = json!({"about": "stream", "name": "format", "value": "access"});
+    assert!(fleet.query("DESCRIBE s", &[]).clean_rows().contains(&format));
     let frame = fleet.query("SELECT count(*) FROM s", &["--output", "frames"]).clean_rows().remove(0);
     assert_eq!(frame["hosts"], json!({"expected": 5, "reported": 5, "missing": []}));
 }

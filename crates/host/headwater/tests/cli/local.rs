@@ -57,6 +57,17 @@ fn exit_statuses() {
 }
 
 #[test]
+fn describe_gives_a_declaration_that_reads_the_same_rows() {
+    let files = Scratch::new();
+    let log = files.append("it's.csv", "when;price\n2026-03-02 10:00:00;1,5\n").replace('\'', "''");
+    let described = query(&format!("DESCRIBE '{log}'"), &[]).clean_rows();
+    let value = |name: &str| described.iter().find(|row| row["name"] == name).unwrap()["value"].as_str().unwrap();
+    assert_eq!(["price", "format", "delimiter", "time", "timezone"].map(value), ["DOUBLE", "csv", ";", "when", "UTC"]);
+    let pinned = query(&format!("{} SELECT * FROM logs", value("declaration")), &[]);
+    assert_eq!(pinned.clean_rows(), [json!({"when": "2026-03-02T10:00:00Z", "price": 1.5})]);
+}
+
+#[test]
 fn a_script_runs_from_a_file_with_flags_from_the_environment() {
     let files = Scratch::new();
     let script = files.append("script.sql", "-- Two answers.\nCREATE VIEW v AS SELECT n * 2 AS twice FROM stdin;\nSELECT 'a' AS x;\nSELECT max(twice) AS y FROM v;");

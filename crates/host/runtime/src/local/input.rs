@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use headwater_feed::{Feed, Since};
 use headwater_model::{Budget, Column, ColumnType, Failure, Origin, Reservation, Shape, StreamDeclaration, hidden};
-use headwater_node::{Follow, Start, start_of};
+use headwater_node::{Follow, OpenStream, Start, start_of};
 use headwater_plan::{Catalog, Declared, Definition, Draft, PlanError, Planned, RelationName, SqlError};
 use headwater_stream::Stream;
 use tempfile::TempDir;
@@ -30,7 +30,7 @@ pub(super) struct Input {
     /// All of it was written after the query began, so following starts at its beginning.
     pub(super) is_new: bool,
     /// Declared after `files`, so that a feed has stopped before its folder goes.
-    _spool: Option<(TempDir, Reservation)>,
+    spool: Option<(TempDir, Reservation)>,
 }
 
 impl Inputs<'_> {
@@ -48,6 +48,9 @@ impl Inputs<'_> {
                         draft.read_once();
                     }
                     draft.define(name.clone(), Definition::Stream(input.files.stream.shape().clone()));
+                    if draft.wants_facts() && input.spool.is_none() {
+                        draft.describe(input.files.facts());
+                    }
                     self.open.insert(name, input);
                 }
             }
@@ -101,7 +104,7 @@ impl Inputs<'_> {
             std::thread::sleep(PATIENCE);
             stream = open(declaration, self.host).map_err(failure)?;
         }
-        Ok(Input { is_new: waits || feed.is_some(), files: OnDisk { stream, feed }, _spool: spool })
+        Ok(Input { is_new: waits || feed.is_some(), files: OnDisk { stream, feed }, spool })
     }
 }
 
