@@ -78,6 +78,11 @@ impl Budget {
         self.0.used.fetch_sub(bytes, Relaxed);
     }
 
+    /// No one reservation may have it all, so that what grows without end fails before what is small does.
+    fn largest(&self) -> usize {
+        self.0.limit - self.0.limit / 8
+    }
+
     fn free(&self) -> usize {
         self.0.limit.saturating_sub(self.used())
     }
@@ -102,8 +107,8 @@ impl Reservation {
     pub fn resize(&mut self, bytes: usize) -> Result<(), OverBudget> {
         if bytes <= self.bytes {
             self.budget.give_back(self.bytes - bytes);
-        } else if !self.grow(bytes - self.bytes) {
-            let available = Size(self.bytes + self.budget.free());
+        } else if bytes > self.budget.largest() || !self.grow(bytes - self.bytes) {
+            let available = Size((self.bytes + self.budget.free()).min(self.budget.largest()));
             return Err(OverBudget { what: self.what, wanted: Size(bytes), available });
         }
         self.bytes = bytes;
@@ -117,7 +122,7 @@ impl Reservation {
             }
             let lacking = more.saturating_sub(self.budget.free());
             let reclaimer = self.budget.0.reclaimer.get();
-            if more > self.budget.limit() || !reclaimer.is_some_and(|reclaimer| reclaimer.reclaim(lacking)) {
+            if !reclaimer.is_some_and(|reclaimer| reclaimer.reclaim(lacking)) {
                 break;
             }
         }
@@ -148,10 +153,10 @@ mod tests {
     #[test]
     fn what_can_spill_gives_way_before_anything_fails() {
         let budget = Budget::new(1000);
-        budget.reclaim_from(Cache(Mutex::new(budget.reserve("a cache", 900).ok())));
+        budget.reclaim_from(Cache(Mutex::new(budget.reserve("a cache", 850).ok())));
         let mut table = budget.reserve("a table", 800).unwrap();
-        let refusal = table.resize(1001).unwrap_err();
-        assert_eq!(refusal, OverBudget { what: "a table", wanted: Size(1001), available: Size(1000) });
+        let refusal = table.resize(900).unwrap_err();
+        assert_eq!(refusal, OverBudget { what: "a table", wanted: Size(900), available: Size(875) });
         assert_eq!(budget.used(), 800);
         drop(table);
         assert_eq!(budget.used(), 0);

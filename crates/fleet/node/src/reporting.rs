@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use headwater_model::Failure;
+use headwater_model::{Example, Failure, Problem};
 
 use crate::following::Following;
 use crate::work::{Next, Stage};
@@ -34,8 +34,18 @@ impl Reporter {
     ) -> Result<Next, Failure> {
         let mut state = self.state();
         let mut summary = Summary::default();
-        if state.following.is_none() && state.reported.is_none() {
-            (state.following, summary) = begin()?;
+        match (&state.following, &state.reported) {
+            (None, None) if round == 1 => (state.following, summary) = begin()?,
+            // Starting again would count a second time what it has reported already.
+            (None, None) => {
+                let detail = "it lost its place in the query, as after a restart or a long pause".into();
+                summary.tally.note(
+                    Problem::Unreadable,
+                    1,
+                    Example { host: host.name.clone(), detail, ..Example::default() },
+                );
+            }
+            _ => {}
         }
         drop(state);
         Box::new(Reading { reporter: self, host, round, summary }).step()

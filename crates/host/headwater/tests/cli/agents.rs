@@ -7,6 +7,7 @@ pub(crate) struct Fleet {
     addresses: Vec<String>,
     pub(crate) key: String,
     pub(crate) files: Scratch,
+    flags: Vec<String>,
 }
 
 impl Fleet {
@@ -16,22 +17,16 @@ impl Fleet {
     }
 
     pub(crate) fn declaring(streams: &str, logs: &[String], flags: &[&str]) -> Self {
-        let files = Scratch::new();
-        let mut fleet = Self { agents: Vec::new(), addresses: Vec::new(), key: files.path("fleet.key"), files };
+        let (files, flags) = (Scratch::new(), flags.iter().map(|flag| flag.to_string()).collect());
+        let mut fleet = Self { agents: Vec::new(), addresses: Vec::new(), key: files.path("fleet.key"), files, flags };
         run(headwater(&["keygen", &fleet.key]), "").says(0, &[]);
         for (number, log) in logs.iter().enumerate() {
-            let name = format!("host-{number}");
-            let streams = streams.replace("{log}", &fleet.files.append(&name, log));
-            let (streams, data) =
-                (fleet.files.append(&format!("{name}.sql"), &streams), fleet.files.path(&format!("data-{number}")));
-            let mut agent = headwater(&["agent", "--name", &name, "--listen", "127.0.0.1:0", "--key-file", &fleet.key]);
-            agent.args(["--streams", &streams, "--data-dir", &data, "--cpu", "2"]).args(flags);
-            agent.args(fleet.addresses.first().iter().flat_map(|seed| ["--join", seed]));
-            let agent = Running::start(agent);
+            let streams = streams.replace("{log}", &fleet.files.append(&format!("host-{number}"), log));
+            fleet.files.append(&format!("host-{number}.sql"), &streams);
+            let agent = fleet.launch(number, "127.0.0.1:0");
             let listening = agent.says("listening");
-            fleet
-                .addresses
-                .push(listening.split_whitespace().find_map(|field| field.strip_prefix("address=")).unwrap().into());
+            let address = listening.split_whitespace().find_map(|field| field.strip_prefix("address="));
+            fleet.addresses.push(address.unwrap().into());
             fleet.agents.push(agent);
         }
         let is_whole = |via| {
@@ -39,6 +34,21 @@ impl Fleet {
         };
         eventually("a whole roster", || (0..logs.len()).all(is_whole).then_some(()));
         fleet
+    }
+
+    fn launch(&self, number: usize, address: &str) -> Running {
+        let name = format!("host-{number}");
+        let (streams, data) = (self.files.path(&format!("{name}.sql")), self.files.path(&format!("data-{number}")));
+        let mut agent = headwater(&["agent", "--name", &name, "--listen", address, "--key-file", &self.key]);
+        agent.args(["--streams", &streams, "--data-dir", &data, "--cpu", "2"]).args(&self.flags);
+        agent.args(self.addresses.first().iter().flat_map(|seed| ["--join", seed]));
+        Running::start(agent)
+    }
+
+    /// Kills an agent, and starts it again at its address.
+    pub(crate) fn restart(&mut self, number: usize) {
+        drop(self.agents.remove(number));
+        self.agents.insert(number, self.launch(number, &self.addresses[number]));
     }
 
     /// The flags that reach the fleet through one agent.

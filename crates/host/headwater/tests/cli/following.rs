@@ -165,6 +165,18 @@ fn a_window_waits_for_every_host_until_one_is_unreachable() {
 }
 
 #[test]
+fn a_host_that_restarts_is_not_counted_twice() {
+    let mut fleet = Fleet::start(&deal(&at(0..6), 2), &[]);
+    let follower = fleet.follow("SELECT _host, ts FROM s", &["--since", "start"]);
+    eventually("every row", || (follower.rows().len() >= 6).then_some(()));
+    fleet.restart(1);
+    follower.says("host-1");
+    fleet.files.append("host-0", &at([100]));
+    follower.row("a later row", |row| row["ts"] == "2026-03-02T10:01:40Z");
+    assert_eq!(follower.rows().len(), 7);
+}
+
+#[test]
 fn each_hosts_rows_come_once_and_the_query_ends_with_its_client() {
     let fleet = Fleet::start(&deal(&at(0..6), 3), &["--fan-in", "2"]);
     let follower = fleet.follow("SELECT _host, ts FROM s", &["--since", "start"]);
