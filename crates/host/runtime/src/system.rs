@@ -25,7 +25,7 @@ pub(crate) fn cpu_time() -> Duration {
 
 /// The addresses of `host:port`, IPv4 first.
 pub(crate) fn resolve(address: &str) -> Result<Vec<SocketAddr>, Failure> {
-    if !address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()) {
+    if address.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_err()) {
         return Err(Failure::mistake(format!("{address:?} is not an address with a port, such as web-1:7946")));
     }
     let found =

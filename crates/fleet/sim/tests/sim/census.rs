@@ -110,6 +110,8 @@ impl Node for Census {
     }
 }
 
+pub(crate) const NOBODY: [usize; 0] = [];
+
 /// Members that join through the first two.
 pub(crate) struct Fleet {
     pub network: Network<Census>,

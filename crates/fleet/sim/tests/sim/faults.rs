@@ -4,7 +4,7 @@ use headwater_rollup::{QueryId, State};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::census::{Fleet, Step};
+use crate::census::{Fleet, NOBODY, Step};
 use crate::{millis, secs, seeds};
 
 /// Opens a query on node 0 whose master is another node.
@@ -153,7 +153,7 @@ fn a_partial_or_an_answer_that_is_lost_on_the_way_is_made_again() {
         fleet.network.links.loss = 1.0;
         fleet.network.run_for(secs(1));
         fleet.network.links.loss = 0.0;
-        assert_eq!(fleet.missing(query, "count", secs(12)), [], "seed {seed}");
+        assert_eq!(fleet.missing(query, "count", secs(12)), NOBODY, "seed {seed}");
     }
 }
 
@@ -188,6 +188,6 @@ fn whatever_goes_wrong_no_host_is_counted_twice_and_the_fleet_recovers() {
         fleet.slow_down(secs(0), secs(0));
         let query = fleet.open(0);
         fleet.ask(0, query, "calm");
-        assert_eq!(fleet.missing(query, "calm", secs(1)), [], "seed {seed}");
+        assert_eq!(fleet.missing(query, "calm", secs(1)), NOBODY, "seed {seed}");
     }
 }

@@ -2,13 +2,13 @@
 
 use headwater_rollup::{AskError, QueryId, State, TooManyQueries};
 
-use crate::census::{Fleet, Step};
+use crate::census::{Fleet, NOBODY, Step};
 use crate::{millis, secs, seeds};
 
 /// Checks that the round is complete, that each host computed once, and that no node took more than its fan-in.
 fn assert_exact(fleet: &mut Fleet, query: QueryId, request: &str) {
     let seed = fleet.seed;
-    assert_eq!(fleet.missing(query, request, secs(2)), [], "seed {seed}");
+    assert_eq!(fleet.missing(query, request, secs(2)), NOBODY, "seed {seed}");
     assert_eq!(fleet.who(query, &Step::Compute), (0..fleet.size).collect::<Vec<_>>(), "seed {seed}");
     for (node, step) in fleet.steps(query) {
         if let Step::Merge { partials } | Step::Finish { partials } = *step {
@@ -66,7 +66,7 @@ fn a_round_over_eight_hosts_waits_for_no_timer() {
             let query = fleet.open(3);
             for hops in [first, later] {
                 fleet.ask(3, query, "quick");
-                assert_eq!(fleet.missing(query, "quick", millis(hops)), []);
+                assert_eq!(fleet.missing(query, "quick", millis(hops)), NOBODY);
                 fleet.network.take_sightings();
             }
         }
@@ -97,11 +97,11 @@ fn a_query_keeps_the_roster_that_it_was_opened_with() {
         for host in 4..16 {
             fleet.start(host, 10);
         }
-        assert_eq!(fleet.missing(query, "first", secs(3)), []);
+        assert_eq!(fleet.missing(query, "first", secs(3)), NOBODY);
         assert_eq!(fleet.who(query, &Step::Compute), [0, 1, 2, 3]);
         fleet.network.take_sightings();
         fleet.ask(1, query, "second");
-        assert_eq!(fleet.missing(query, "second", secs(4)), []);
+        assert_eq!(fleet.missing(query, "second", secs(4)), NOBODY);
         assert_eq!(fleet.who(query, &Step::Compute), [0, 1, 2, 3]);
     }
 }

@@ -2,7 +2,7 @@
 
 use headwater_overlay::Id;
 
-use crate::census::Fleet;
+use crate::census::{Fleet, NOBODY};
 use crate::ring::{assert_routes, ring};
 use crate::trees::{assert_tree, subscribe};
 use crate::{millis, secs};
@@ -38,7 +38,7 @@ fn a_large_fleet_starts_and_answers_quickly() {
         let rounds = ["first", "second"].map(|request| {
             let asked = fleet.network.now();
             fleet.ask(0, query, request);
-            assert_eq!(fleet.missing(query, request, secs(1)), []);
+            assert_eq!(fleet.missing(query, request, secs(1)), NOBODY);
             fleet.network.take_sightings();
             fleet.network.now().since(asked)
         });
