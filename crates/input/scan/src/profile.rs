@@ -236,6 +236,7 @@ fn format_of(example: &str, order: DateOrder) -> String {
     let clock = match example.matches(':').count() {
         0 => String::new(),
         1 => format!(" {hour}:%M{half}"),
+        _ if example.contains(',') => format!(" {hour}:%M:%S,%f{half}"),
         _ if example.contains('.') => format!(" {hour}:%M:%S%.f{half}"),
         _ => format!(" {hour}:%M:%S{half}"),
     };

@@ -90,7 +90,7 @@ impl Style {
             if self.opening == Opening::Level {
                 let early = Some((level, after..after));
                 let logger = bytes[after..].strip_prefix(b":")?.iter().find(|byte| b" :".contains(byte));
-                return (logger == Some(&b':')).then(|| Header { early, time: 0..0, rest: after..line.end });
+                return (logger == Some(&b':')).then_some(Header { early, time: 0..0, rest: after..line.end });
             }
             let next = skip_separators(bytes, after);
             let past_thread = || skip_separators(bytes, group_end(bytes, next).unwrap_or(next));

@@ -64,8 +64,7 @@ impl<'a> Piece<'a> {
         let (before, time) = rest.split_at(memrchr(b'"', rest)? + 1);
         let between = before.strip_suffix(br#","time":""#)?;
         // A quote with no escape is where a line that was cut short meets the next.
-        let is_one_string = memchr::memchr_iter(b'"', text).all(|quote| json::is_escaped(text, quote));
-        if !is_one_string
+        if has_bare_quote(text)
             || json::is_escaped(inside, text.len())
             || between != b"\"" && !between.starts_with(br#"","attrs":{"#)
         {
@@ -90,6 +89,15 @@ impl<'a> Piece<'a> {
         let is_wrapper = members.keys().all(|key| KEYS.contains(&key.as_str()));
         is_wrapper.then(|| Self { time: time.into(), is_stderr, is_last, text: text.into(), has_escapes: false })
     }
+}
+
+fn has_bare_quote(text: &[u8]) -> bool {
+    // A fold has no early exit, so it compiles to vector instructions. JSON inside has a quote every few bytes.
+    let triples = text.iter().zip(text.iter().skip(1)).zip(text.iter().skip(2));
+    let is_doubtful =
+        |((first, second), third): ((&u8, &u8), &u8)| (*third == b'"') & ((*second != b'\\') | (*first == b'\\'));
+    let may_have = text.iter().take(2).any(|&byte| byte == b'"') | triples.fold(false, |any, it| any | is_doubtful(it));
+    may_have && memchr::memchr_iter(b'"', text).any(|quote| !json::is_escaped(text, quote))
 }
 
 /// Whether `text` starts with `stderr` rather than `stdout`, and what follows.

@@ -1,6 +1,7 @@
+use headwater_model::Budget;
 use serde_json::json;
 
-use crate::harness::Input;
+use crate::harness::{Input, request};
 
 const NINE: &str = "2026-03-02T09:00:00Z";
 
@@ -79,4 +80,15 @@ fn a_level_deep_in_the_text_counts_only_in_a_log_that_has_levels() {
 fn a_declared_time_format_opens_records() {
     let input = Input::of("02/03/26 09:00:00 WARN a\n b\n").with("time_format", "%d/%m/%y %H:%M:%S");
     assert_eq!(input.select("*").clean(), json!([[NINE, "WARN", "a\n b"]]));
+}
+
+#[test]
+fn an_ambiguous_day_and_month_is_a_message_whose_formats_work() {
+    for (time, clock) in [("09:00:00", "%H:%M:%S"), ("09:00:00,000", "%H:%M:%S,%f"), ("09:00:00.0", "%H:%M:%S%.f")] {
+        let (input, format) = (Input::of(format!("02/03/2026 {time} INFO up\n")), format!("%d/%m/%Y {clock}"));
+        let stream = input.open();
+        let refusal = stream.scan(&request(&stream, "ts"), &Budget::new(1 << 24)).err().unwrap();
+        assert!(refusal.to_string().contains(&format!("'{format}'")), "{refusal}");
+        assert_eq!(input.with("time_format", &format).select("*").clean(), json!([[NINE, "INFO", "up"]]));
+    }
 }

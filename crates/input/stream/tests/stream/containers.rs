@@ -7,6 +7,8 @@ use crate::harness::{Input, request, scan, unfit};
 
 /// The stream, whether the line ends, and the text.
 type Piece<'a> = (&'a str, bool, &'a str);
+/// Makes a line of a time and a piece.
+type Writer<'a> = &'a dyn Fn(String, Piece<'_>) -> String;
 
 fn at(second: usize) -> String {
     format!("2026-03-02T09:00:{second:02}Z")
@@ -23,7 +25,7 @@ fn wrapped(pieces: &[Piece<'_>]) -> [String; 3] {
     let rewritten = |time, (stream, ends, text): Piece<'_>| {
         format!("{{\"time\": \"{time}\", \"stream\": \"{stream}\", \"log\": {}}}\n", log(ends, text.to_owned()))
     };
-    let writers: [&dyn Fn(String, Piece<'_>) -> String; 3] = [&cri, &docker, &rewritten];
+    let writers: [Writer<'_>; 3] = [&cri, &docker, &rewritten];
     writers.map(|write| pieces.iter().enumerate().map(|(second, &piece)| write(at(second), piece)).collect())
 }
 
@@ -110,6 +112,15 @@ fn problems_are_reported_on_the_files_own_lines() {
         let answer = Input::of(format!("{text}{}{last}\n", &last[..9])).select_every_way("ts");
         assert_eq!(answer.sighting(&unfit("ts", ColumnType::Timestamp)), (1, 3));
         assert_eq!((answer.sighting(&Problem::Malformed), answer.tally.records), ((1, 4), 3));
+    }
+}
+
+#[test]
+fn a_line_that_was_cut_short_is_not_joined_to_the_next() {
+    let [_, line, _] = wrapped(&[("stdout", true, r#"say "\\""#)]);
+    for cut in [r#"{"log":""#, r#"{"log":"ab"#, r#"{"log":"a\\"#] {
+        let answer = Input::of(format!("{line}{cut}{line}")).select("line");
+        assert_eq!((&answer.rows, answer.sighting(&Problem::Malformed)), (&json!([[r#"say "\\""#]]), (1, 2)));
     }
 }
 
