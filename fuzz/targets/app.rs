@@ -1,0 +1,4 @@
+//! Any bytes, declared to be `app`.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| headwater_fuzz::check(bytes, &[("format", "app")]));
