@@ -64,7 +64,7 @@ fn hosts_with_different_types_for_a_column_agree_on_a_wider_one() {
     let mut fleet = Fleet::of(0, 2, &Room::ample(), logs.map(Log::parse));
     let mut columns = fleet.rows("DESCRIBE s");
     columns.sort();
-    assert_eq!(columns, [["x", "DOUBLE"], ["y", "TEXT"], ["z", "BOOLEAN"]]);
+    assert_eq!(columns, [["column", "x", "DOUBLE"], ["column", "y", "TEXT"], ["column", "z", "BOOLEAN"]]);
     assert_eq!(
         fleet.rows("SELECT sum(x), min(y), max(y), count(z), count(*) FROM s"),
         [["3.5", "7", "seven", "1", "3"]]
