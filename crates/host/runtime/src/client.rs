@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use headwater_cbt::RunBuilder;
 use headwater_engine::{Partial, Resources};
 use headwater_model::Failure;
-use headwater_net::{Credential, Receiver};
+use headwater_net::{Credential, NetError, Receiver};
 use headwater_node::{AnswerHead, Call, Ending, FrameDecoder, Head, decode, encode, start_of};
 use headwater_plan::{Catalog, Declared, Draft, Query};
 
@@ -45,8 +45,15 @@ impl Client {
         self.events.block_on(async {
             let (mut sender, receiver) =
                 headwater_net::call(self.agent, &self.credential).await.map_err(Failure::trouble)?;
-            sender.send(&encode(&call)).await.map_err(Failure::trouble)?;
-            sender.finish().await.map_err(Failure::trouble)?;
+            let sent = async {
+                sender.send(&encode(&call)).await?;
+                sender.finish().await
+            };
+            match sent.await {
+                // An agent that stops reading a call says why in its reply.
+                Ok(()) | Err(NetError::Unwanted) => {}
+                Err(error) => return Err(Failure::trouble(error).into()),
+            }
             let mut replies = Replies { receiver, blocks: 0 };
             match replies.head().await? {
                 Head::Answer(head) => print(&head, replies, options, audience).await,

@@ -38,6 +38,20 @@ fn what_a_host_could_not_read_is_reported_with_its_name() {
 }
 
 #[test]
+fn many_clients_at_once_each_get_their_own_answer() {
+    let fleet = Fleet::start(&deal(&lines((1..=10).map(|n| json!({"n": n}))), 2), &[]);
+    let ask = |times: u64| {
+        let rows = query(&format!("SELECT sum(n) * {times} AS n FROM s"), &fleet.door(times as usize % 2)).clean_rows();
+        assert_eq!(rows, [json!({"n": 55 * times})]);
+    };
+    std::thread::scope(|scope| {
+        for client in 0..8 {
+            scope.spawn(move || (0..10).for_each(|call| ask(10 * client + call)));
+        }
+    });
+}
+
+#[test]
 fn a_dead_host_is_named_and_not_waited_for() {
     let fleet = Fleet::start(&deal(&lines((0..30).map(|n| json!({"n": n}))), 3), &[]);
     fleet.agents[2].signal(Signal::KILL);

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use headwater_model::{Budget, Failure};
-use headwater_net::{Call, Receiver, Sender};
+use headwater_net::{Call, NetError, Receiver, Sender};
 use headwater_node::{CallId, Head, Reply, decode, encode};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Duration, sleep, timeout};
@@ -40,7 +40,9 @@ pub(super) async fn serve(id: CallId, call: Call, inputs: mpsc::Sender<Input>, b
 
 async fn read_call(mut receiver: Receiver, name: &str, from: SocketAddr) -> Result<headwater_node::Call, Failure> {
     receiver.limit_parts(LONGEST_CALL);
-    let asked = timeout(PATIENCE, receiver.next()).await.map_err(Failure::trouble)?.map_err(Failure::trouble)?;
+    // Letting go of the stream before its end would tell the client that its call had been cut short.
+    let whole = async { Ok::<_, NetError>((receiver.next().await?, receiver.next().await?)) };
+    let (asked, _end) = timeout(PATIENCE, whole).await.map_err(Failure::trouble)?.map_err(Failure::trouble)?;
     let call: headwater_node::Call = decode(&asked.unwrap_or_default())?;
     let sql: String = call.query.sql.text().chars().take(1000).collect();
     tracing::info!(client = ?name, %from, ?sql, "query");
