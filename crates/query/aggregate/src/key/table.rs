@@ -6,6 +6,12 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::Keys;
+use crate::number::first_word;
+
+/// A table of more keys than this is unlikely to be in the processor's nearer caches.
+const CACHED_KEYS: usize = 8 << 10;
+/// How many keys are fetched from memory at once.
+const FETCHED_AT_ONCE: usize = 128;
 
 /// Gives each distinct key a number, from zero in order of arrival, so the numbers do not depend on the hash. A key
 /// costs its bytes and 18 to 29 more. The owner empties the table long before 2^32 keys.
@@ -27,6 +33,17 @@ struct Slot {
 #[inline]
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
+}
+
+/// Most keys are a few words long, and a call to `memcmp` would cost more than comparing those.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    if a.len() != b.len() || !(8..=32).contains(&a.len()) {
+        return a == b;
+    }
+    let last = a.len() - 8;
+    let word = |key: &[u8], at: usize| first_word(&key[at..at + 8]);
+    [0, last.min(8), last.min(16), last].iter().fold(0, |differing, &at| differing | word(a, at) ^ word(b, at)) == 0
 }
 
 impl KeyTable {
@@ -61,7 +78,7 @@ impl<S: BuildHasher> KeyTable<S> {
 
     #[inline(always)]
     fn find_hashed(&self, key: &[u8], hash: u32) -> Option<u32> {
-        let slot = self.slots.find(spread(hash), |slot| slot.hash == hash && self.key(slot.id) == key)?;
+        let slot = self.slots.find(spread(hash), |slot| slot.hash == hash && is_same(self.key(slot.id), key))?;
         Some(slot.id)
     }
 
@@ -92,9 +109,26 @@ impl<S: BuildHasher> KeyTable<S> {
         // Hashing first leaves a short loop, in which the cache misses of several keys overlap.
         ids.clear();
         ids.extend(keys.iter().map(|key| self.hash(key)));
-        for (key, id) in keys.iter().zip(ids) {
-            *id = self.intern_hashed(key, *id);
+        let mut keys = keys.iter();
+        for hashes in ids.chunks_mut(FETCHED_AT_ONCE) {
+            if self.len() > CACHED_KEYS {
+                self.fetch(hashes);
+            }
+            hashes.iter_mut().zip(&mut keys).for_each(|(id, key)| *id = self.intern_hashed(key, *id));
         }
+    }
+
+    /// Brings the keys with these hashes into the cache. A look-up is a chain of misses: slot, place, bytes. Taking
+    /// each link for many keys in turn lets the processor wait for them together.
+    fn fetch(&self, hashes: &[u32]) {
+        let mut places = [0; FETCHED_AT_ONCE];
+        for (place, &hash) in places.iter_mut().zip(hashes) {
+            *place = self.slots.find(spread(hash), |slot| slot.hash == hash).map_or(0, |slot| slot.id as usize);
+        }
+        let Keys { bytes, ends } = &self.keys;
+        places.iter_mut().for_each(|place| *place = ends[*place]);
+        let last_byte = |end: &usize| bytes.get(end.wrapping_sub(1)).copied().unwrap_or(0);
+        std::hint::black_box(places.iter().map(last_byte).fold(0, |all, byte| all ^ byte));
     }
 
     #[inline]

@@ -74,20 +74,20 @@ impl From<ArrayRef> for Finished {
     }
 }
 
-/// For each group, a first-in first-out window of panes' states. A pane costs a constant number of merges, amortised.
+/// For each group, a window of panes' states. States leave in the order in which they entered, whatever their groups.
+/// A pane costs a constant number of merges, amortised.
 pub trait SlidingStates: Send {
-    /// Sets the number of groups. New ones hold no panes.
-    fn resize(&mut self, groups: usize);
+    /// Adds groups that hold no panes, until there are so many.
+    fn grow(&mut self, groups: usize);
 
     /// Bytes on the heap, in constant time.
     fn size(&self) -> usize;
 
-    /// Takes a state from the front of `state`, as the group's newest.
-    fn enter(&mut self, group: u32, state: &mut &[u8]) -> Result<()>;
+    /// Takes a state from the front of each of `states`, as the newest of the group at the same place.
+    fn enter(&mut self, groups: &[u32], states: &mut [&[u8]]) -> Result<()>;
 
-    /// Removes the group's oldest state, which is taken again from the front of `state`. A group that every pane has
-    /// left is as new.
-    fn leave(&mut self, group: u32, state: &mut &[u8]) -> Result<()>;
+    /// Removes the oldest states, which are those of these groups. A group that every pane has left is as new.
+    fn leave(&mut self, groups: &[u32]) -> Result<()>;
 
     /// The result of each of these groups' windows.
     fn finish(&self, groups: &[u32]) -> Result<Finished>;

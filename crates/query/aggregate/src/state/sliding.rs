@@ -4,37 +4,50 @@ use super::kernel::{Kernel, Slots, State};
 use super::{Finished, SlidingStates};
 use crate::error::{Error, Result};
 
-/// For states with an exact inverse: one state a group, whatever the length of the window.
+/// For states with an exact inverse: one state a group, and each pane's few bytes until they are subtracted.
 pub(super) struct Subtracting<K: Kernel> {
     kernel: K,
     totals: Slots<K::State>,
+    /// The encoded states that have entered, of which the first `left` bytes have left.
+    entered: Vec<u8>,
+    left: usize,
 }
 
 impl<K: Kernel> Subtracting<K> {
     pub(super) fn new(kernel: K) -> Self {
-        Self { kernel, totals: Slots::default() }
+        Self { kernel, totals: Slots::default(), entered: Vec::new(), left: 0 }
     }
 }
 
 impl<K: Kernel> SlidingStates for Subtracting<K> {
-    fn resize(&mut self, groups: usize) {
+    fn grow(&mut self, groups: usize) {
         self.totals.resize(groups);
     }
 
     fn size(&self) -> usize {
-        self.totals.size()
+        self.totals.size() + self.entered.capacity()
     }
 
-    fn enter(&mut self, group: u32, state: &mut &[u8]) -> Result<()> {
-        let pane = K::State::read(state)?;
-        self.totals.edit(group, |total| total.merge(&pane));
+    fn enter(&mut self, groups: &[u32], states: &mut [&[u8]]) -> Result<()> {
+        if self.left > self.entered.len() / 4 {
+            self.entered.drain(..std::mem::take(&mut self.left));
+        }
+        for (&group, state) in groups.iter().zip(states) {
+            let pane = K::State::read(state)?;
+            pane.write(&mut self.entered);
+            self.totals.edit(group, |total| total.merge(&pane));
+        }
         Ok(())
     }
 
-    fn leave(&mut self, group: u32, state: &mut &[u8]) -> Result<()> {
+    fn leave(&mut self, groups: &[u32]) -> Result<()> {
         let subtract = K::State::SUBTRACT.expect("only states with an inverse slide this way");
-        let pane = K::State::read(state)?;
-        self.totals.edit(group, |total| subtract(total, &pane));
+        let mut held = &self.entered[self.left..];
+        for &group in groups {
+            let pane = K::State::read(&mut held)?;
+            self.totals.edit(group, |total| subtract(total, &pane));
+        }
+        self.left = self.entered.len() - held.len();
         Ok(())
     }
 
@@ -114,13 +127,7 @@ impl<K: Kernel> TwoStacks<K> {
 }
 
 impl<K: Kernel> SlidingStates for TwoStacks<K> {
-    fn resize(&mut self, groups: usize) {
-        for group in groups..self.queues.len() {
-            let mut node = self.queues[group].oldest;
-            while node != NONE {
-                node = self.release(node);
-            }
-        }
+    fn grow(&mut self, groups: usize) {
         self.queues.resize(groups, Queue { oldest: NONE, newest: NONE, front: 0 });
         self.backs.resize(groups);
     }
@@ -130,32 +137,35 @@ impl<K: Kernel> SlidingStates for TwoStacks<K> {
         size_of::<Queue>() * self.queues.capacity() + self.backs.size() + self.nodes.size() + links
     }
 
-    fn enter(&mut self, group: u32, state: &mut &[u8]) -> Result<()> {
-        let pane = K::State::read(state)?;
-        self.backs.edit(group, |back| back.merge(&pane));
-        let node = self.allocate(pane);
-        let queue = &mut self.queues[group as usize];
-        match queue.oldest {
-            NONE => queue.oldest = node,
-            _ => self.next[queue.newest as usize] = node,
+    fn enter(&mut self, groups: &[u32], states: &mut [&[u8]]) -> Result<()> {
+        for (&group, state) in groups.iter().zip(states) {
+            let pane = K::State::read(state)?;
+            self.backs.edit(group, |back| back.merge(&pane));
+            let node = self.allocate(pane);
+            let queue = &mut self.queues[group as usize];
+            match queue.oldest {
+                NONE => queue.oldest = node,
+                _ => self.next[queue.newest as usize] = node,
+            }
+            queue.newest = node;
         }
-        queue.newest = node;
         Ok(())
     }
 
-    fn leave(&mut self, group: u32, state: &mut &[u8]) -> Result<()> {
-        K::State::read(state)?;
-        let Queue { oldest, front, .. } = self.queues[group as usize];
-        if oldest == NONE {
-            return Err(Error::Corrupt("a pane leaves a window that it never entered"));
+    fn leave(&mut self, groups: &[u32]) -> Result<()> {
+        for &group in groups {
+            let Queue { oldest, front, .. } = self.queues[group as usize];
+            if oldest == NONE {
+                return Err(Error::Corrupt("a pane leaves a window that it never entered"));
+            }
+            if front == 0 {
+                self.turn_over(group);
+            }
+            let next = self.release(oldest);
+            let queue = &mut self.queues[group as usize];
+            queue.oldest = next;
+            queue.front -= 1;
         }
-        if front == 0 {
-            self.turn_over(group);
-        }
-        let next = self.release(oldest);
-        let queue = &mut self.queues[group as usize];
-        queue.oldest = next;
-        queue.front -= 1;
         Ok(())
     }
 

@@ -68,11 +68,11 @@ fn abuse(aggregate: &dyn Aggregate, good: &[u8], random: &mut Random) {
     check(states.finish());
 
     let mut sliding = aggregate.sliding();
-    sliding.resize(1);
-    sliding.enter(0, &mut &*good).unwrap();
-    for _ in 0..2 {
-        tolerate(sliding.leave(0, &mut &*bad));
+    sliding.grow(1);
+    sliding.enter(&[0; 3], &mut [&bad, good, &bad]).unwrap();
+    for _ in 0..4 {
         check(sliding.finish(&[0]));
+        tolerate(sliding.leave(&[0]));
     }
 }
 

@@ -88,34 +88,29 @@ fn a_sliding_window_agrees_with_recomputation() {
     let mut random = Random(6);
     for case in cases() {
         let (aggregate, columns) = (case.build(), case.columns(3 * STEPS, &mut random));
-        let (mut sliding, mut windows) = (aggregate.sliding(), [VecDeque::new(), VecDeque::new()]);
-        sliding.resize(2);
+        let (mut sliding, mut window) = (aggregate.sliding(), VecDeque::new());
+        sliding.grow(2);
         for step in 0..STEPS {
-            let group = random.below(2);
-            // Windows grow and shrink by turns, so that they become both long and empty.
+            // The window grows and shrinks by turns, so that it becomes both long and empty.
             let grows = random.below(5) < if step / 20 == 1 { 1 } else { 4 };
-            if grows || windows[group].is_empty() {
-                let rows = 3 * step..3 * step + random.below(4);
+            if grows || window.is_empty() {
+                let (group, rows) = (random.below(2) as u32, 3 * step..3 * step + random.below(4));
                 let states = partial(&*aggregate, &columns, &[0; 3 * STEPS], None, rows.clone());
-                let (mut entered, mut skipped) = (states.as_slice(), states.as_slice());
-                sliding.enter(group as u32, &mut entered).unwrap();
+                let (mut entered, mut skipped) = ([states.as_slice()], states.as_slice());
+                sliding.enter(&[group], &mut entered).unwrap();
                 aggregate.skip_encoded(&mut skipped).unwrap();
-                assert_eq!(entered, skipped);
-                let length = states.len() - entered.len();
-                windows[group].push_back((rows, states[..length].to_vec()));
-            } else if let Some((_, state)) = windows[group].pop_front() {
-                let mut state = state.as_slice();
-                sliding.leave(group as u32, &mut state).unwrap();
-                assert!(state.is_empty());
-            }
-            if step == 50 {
-                sliding.resize(1);
-                sliding.resize(2);
-                windows[1].clear();
+                assert_eq!(entered, [skipped]);
+                window.push_back((group, rows));
+            } else {
+                let leaving = window.drain(..window.len().min(1 + random.below(2)));
+                sliding.leave(&leaving.map(|(group, _)| group).collect::<Vec<_>>()).unwrap();
             }
             let results = sliding.finish(&[1, 0]).unwrap().values;
-            let rows: Vec<_> = windows[group].iter().flat_map(|(rows, _)| rows.clone()).collect();
-            case.check(&results, 1 - group, &columns, &rows);
+            for group in 0..2 {
+                let own = window.iter().filter(|(held, _)| *held == group);
+                let rows: Vec<_> = own.flat_map(|(_, rows)| rows.clone()).collect();
+                case.check(&results, 1 - group as usize, &columns, &rows);
+            }
         }
     }
 }
@@ -134,10 +129,10 @@ fn memory_is_given_back() {
         assert_eq!((states.finish().unwrap().values.len(), states.size()), (1, empty), "{case:?}");
 
         let mut sliding = aggregate.sliding();
-        sliding.resize(1);
+        sliding.grow(1);
         let sizes = [(); 3].map(|()| {
-            (0..5).for_each(|_| sliding.enter(0, &mut state.as_slice()).unwrap());
-            (0..5).for_each(|_| sliding.leave(0, &mut state.as_slice()).unwrap());
+            sliding.enter(&[0; 5], &mut [state.as_slice(); 5]).unwrap();
+            sliding.leave(&[0; 5]).unwrap();
             sliding.size()
         });
         assert_eq!(sizes, [sizes[0]; 3], "{case:?}");

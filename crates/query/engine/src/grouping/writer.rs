@@ -39,7 +39,7 @@ impl GroupWriter {
     const BYPASS_TABLES: usize = 32;
     /// A row that counts more often is not repeated, but has its states doubled.
     const MOST_COPIES: i64 = 32;
-    const CACHE_BYTES: usize = 256 << 10;
+    const CACHED_RECORDS: usize = 2048;
 
     pub(crate) fn new(grouping: Arc<Grouping>, resources: &Resources, tree: TreeWriter) -> Self {
         Self {
@@ -83,8 +83,10 @@ impl GroupWriter {
             // Once the input has left a pane, its groups only push those of the next out of the cache.
             let panes = train.columns[0].as_primitive::<Int64Type>().values();
             let first = *self.first_pane.get_or_insert(panes[0]);
-            if self.size() > Self::CACHE_BYTES && panes.iter().all(|&pane| pane != first) {
-                self.empty_table()?;
+            if self.records() > Self::CACHED_RECORDS && !panes.contains(&first) {
+                // The next pane is likely to need as much room.
+                self.drain_table()?;
+                self.table.clear();
             }
         }
         if self.bypass > 0 {
@@ -98,23 +100,30 @@ impl GroupWriter {
         // Twice the size is reserved, because the next slice may double a vector.
         let needed = 2 * self.size();
         if needed > self.most_bytes || self.memory.resize(needed).is_err() {
-            let records = self.table.len().max(self.states.values.len());
-            self.bypass = if 2 * self.rows < 3 * records { Self::BYPASS_TABLES * self.rows } else { 0 };
+            self.bypass = if 2 * self.rows < 3 * self.records() { Self::BYPASS_TABLES * self.rows } else { 0 };
             self.empty_table()?;
         }
         Ok(())
+    }
+
+    fn records(&self) -> usize {
+        self.table.len().max(self.states.values.len())
     }
 
     pub(crate) fn size(&self) -> usize {
         self.table.size() + self.states.size() + self.keys.size()
     }
 
+    fn drain_table(&mut self) -> Result<()> {
+        (self.rows, self.first_pane) = (0, None);
+        self.states.drain(|group| self.table.key(group), |_, key, value| self.tree.insert(key, value))
+    }
+
     fn empty_table(&mut self) -> Result<()> {
-        self.states.drain(|group| self.table.key(group), |_, key, value| self.tree.insert(key, value))?;
+        self.drain_table()?;
         // New ones, since what was merely cleared would keep its size and be full at once.
         self.table = GroupTable::with_seed(self.grouping.record_codec.clone(), self.seed);
         self.states = GroupStates::new(&self.grouping, self.seed);
-        (self.rows, self.first_pane) = (0, None);
         Ok(self.memory.resize(0)?)
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use headwater_model::Reservation;
 
 use super::leaders::Leaders;
+use super::lot::Lot;
 use super::sliding::{Contents, RECORDS_A_STEP, Slide};
 use super::synopsis::Synopsis;
 use super::timeline::Timeline;
@@ -12,13 +13,14 @@ use crate::records::{Records, Runs};
 use crate::train::TRAIN_ROWS;
 use crate::{Branch, Grouping, Resources, Result, Score, Train};
 
-/// A window in a hash table. One cursor feeds it the panes that enter, and a second, a range behind, the panes
-/// that leave. So a slide costs one pane in and one pane out.
+/// A window in a hash table. A slide costs one pane in and one pane out.
 pub(super) struct Incremental {
     plan: Arc<Branch>,
     grouping: Arc<Grouping>,
     entering: Records,
-    leaving: Records,
+    /// A range behind, if there are folds.
+    leaving: Option<Records>,
+    lot: Lot,
     synopsis: Synopsis,
     leaders: Leaders,
     /// The groups of the current window that are still to be given, last first.
@@ -32,9 +34,11 @@ fn score(plan: &Branch) -> Option<&Score> {
     plan.windowing.as_ref()?.leaders.as_ref()
 }
 
-impl Incremental {
-    const RECORDS_BETWEEN_CHECKS: usize = 512;
+fn leaving(grouping: &Grouping, timeline: &Timeline, pane: i64) -> Result<Option<Records>> {
+    (!grouping.folds().is_empty()).then(|| timeline.from(pane)).transpose()
+}
 
+impl Incremental {
     pub(super) fn new(
         plan: Arc<Branch>,
         grouping: Arc<Grouping>,
@@ -44,7 +48,8 @@ impl Incremental {
     ) -> Result<Self> {
         Ok(Self {
             entering: timeline.from(first_pane)?,
-            leaving: timeline.from(first_pane)?,
+            leaving: leaving(&grouping, timeline, first_pane)?,
+            lot: Lot::default(),
             synopsis: Synopsis::new(grouping.clone(), resources.seed),
             leaders: Leaders::default(),
             unsent: Vec::new(),
@@ -56,9 +61,9 @@ impl Incremental {
         })
     }
 
-    /// Reserves twice the size, because the next record may double a vector.
+    /// Reserves twice the size, because the next lot may double a vector.
     fn fits(&mut self) -> bool {
-        let needed = 2 * self.size();
+        let needed = self.size().saturating_mul(2);
         needed <= self.most_bytes && self.memory.resize(needed).is_ok()
     }
 
@@ -67,7 +72,7 @@ impl Incremental {
         self.synopsis = Synopsis::new(self.grouping.clone(), self.seed);
         self.leaders = Leaders::default();
         self.entering = timeline.from(start)?;
-        self.leaving = timeline.from(start)?;
+        self.leaving = leaving(&self.grouping, timeline, start)?;
         Ok(())
     }
 }
@@ -77,15 +82,19 @@ impl Contents for Incremental {
         if self.synopsis.is_mostly_departed() {
             self.restart(timeline, panes.start)?;
         }
-        for moved in 0..RECORDS_A_STEP {
-            if let Some((key, value)) = self.leaving.before(panes.start)? {
-                self.synopsis.leave(key, value)?;
-                self.leaving.advance()?;
-            } else if let Some((key, value)) = self.entering.before(panes.end)? {
-                let is_large = key.len() + value.len() > 1024;
-                self.synopsis.enter(key, value)?;
-                self.entering.advance()?;
-                if (is_large || moved % Self::RECORDS_BETWEEN_CHECKS == 0) && !self.fits() {
+        let mut moved = 0;
+        while moved < RECORDS_A_STEP {
+            if self.synopsis.oldest_pane().is_some_and(|pane| pane < panes.start) {
+                moved += self.synopsis.leave()?;
+            } else if let Some(leaving) = &mut self.leaving
+                && self.lot.fill(leaving, panes.start)?
+            {
+                self.synopsis.leave_folded(&self.lot)?;
+                moved += self.lot.keys.len();
+            } else if self.lot.fill(&mut self.entering, panes.end)? {
+                self.synopsis.enter(&self.lot)?;
+                moved += self.lot.keys.len();
+                if !self.fits() {
                     return Ok(Slide::TooLarge);
                 }
             } else {
@@ -103,16 +112,16 @@ impl Contents for Incremental {
 
     fn extend(&mut self, runs: &Runs) -> Result<()> {
         self.entering.extend(runs.clone())?;
-        self.leaving.extend(runs.clone())
+        self.leaving.iter_mut().try_for_each(|leaving| leaving.extend(runs.clone()))
     }
 
     fn size(&self) -> usize {
-        self.synopsis.size() + self.leaders.size()
+        self.synopsis.size().saturating_add(self.leaders.size() + self.lot.size())
     }
 
     fn next_pane(&self) -> Result<Option<i64>> {
         // While anything is held, the very next window may have rows: a group that a condition keeps out can return.
-        if self.synopsis.is_empty() { self.entering.pane() } else { self.leaving.pane() }
+        self.synopsis.oldest_pane().map_or_else(|| self.entering.pane(), |pane| Ok(Some(pane)))
     }
 }
 

@@ -1,5 +1,6 @@
-use arrow::array::{Array, BooleanArray};
-use headwater_aggregate::{KeyCodec, Keys};
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::Int64Type;
+use headwater_aggregate::{KeyCodec, KeyField, Keys};
 
 use super::synopsis::Synopsis;
 use crate::train::TRAIN_ROWS;
@@ -10,7 +11,7 @@ const OUT: u64 = u64::MAX;
 
 /// Finds the groups that may be in a sliding window's top k, at the cost of the groups that changed.
 ///
-/// A group's score is the first eight bytes of its sort key, so a lower score always sorts earlier. Every group
+/// A group's score is the leading 64 bits of what it is sorted by, so a lower score always sorts earlier. Every group
 /// that scores at most `cutoff` is a leader. While k or more do, no other group can be in the top k. The sort
 /// that follows orders the candidates exactly, and breaks their ties.
 pub(super) struct Leaders {
@@ -71,18 +72,53 @@ impl Leaders {
 fn scores_of(score: &Score, synopsis: &Synopsis, groups: &[u32]) -> Result<Vec<u64>> {
     let expressions = || std::iter::once(&score.value).chain(&score.conditions);
     let rows = synopsis.some_columns(groups, |column| expressions().any(|used| used.inputs().contains(&column)))?;
-    let mut keys = Keys::default();
-    KeyCodec::new(vec![score.order.clone()])?.encode(&[score.value.evaluate(&rows)?], rows.len, &mut keys)?;
-    let conditions: Vec<BooleanArray> =
-        score.conditions.iter().map(|condition| condition.test(&rows)).collect::<Result<_>>()?;
-    let scores = groups.iter().zip(keys.iter()).enumerate().map(|(row, (&group, key))| {
-        let passes = |condition: &BooleanArray| condition.is_valid(row) && condition.value(row);
-        let leading = key.iter().take(8).enumerate().map(|(place, &byte)| u64::from(byte) << (56 - 8 * place));
-        if synopsis.is_present(group) && conditions.iter().all(passes) {
-            leading.sum::<u64>().min(OUT - 1)
-        } else {
-            OUT
+    let mut scores = ranks(&score.value.evaluate(&rows)?, &score.order)?;
+    for (score, &group) in scores.iter_mut().zip(groups) {
+        *score = if synopsis.is_present(group) { (*score).min(OUT - 1) } else { OUT };
+    }
+    for condition in &score.conditions {
+        let passes = condition.test(&rows)?;
+        scores.iter_mut().zip(&passes).filter(|(_, passes)| *passes != Some(true)).for_each(|(score, _)| *score = OUT);
+    }
+    Ok(scores)
+}
+
+/// A number for each value. A lower one always sorts earlier.
+fn ranks(values: &ArrayRef, order: &KeyField) -> Result<Vec<u64>> {
+    if let Some(integers) = values.as_primitive_opt::<Int64Type>() {
+        let flip = if order.descending { i64::MAX } else { i64::MIN };
+        let mut ranks: Vec<u64> = integers.values().iter().map(|value| (value ^ flip) as u64).collect();
+        if let Some(nulls) = integers.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| ranks[row] = if order.nulls_first { 0 } else { u64::MAX });
         }
-    });
-    Ok(scores.collect())
+        return Ok(ranks);
+    }
+    let mut keys = Keys::default();
+    KeyCodec::new(vec![order.clone()])?.encode(std::slice::from_ref(values), values.len(), &mut keys)?;
+    let leading = |key: &[u8]| key.iter().zip((0..8).rev()).map(|(&byte, place)| u64::from(byte) << (8 * place)).sum();
+    Ok(keys.iter().map(leading).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::Int64Array;
+    use arrow::datatypes::DataType;
+
+    use super::*;
+
+    #[test]
+    fn an_integer_of_a_lower_rank_has_a_lower_key() {
+        let values = [None, Some(i64::MIN), Some(-300), Some(-1), Some(0), Some(7), Some(i64::MAX)];
+        let column: ArrayRef = Arc::new(Int64Array::from(values.to_vec()));
+        for (descending, nulls_first) in [(false, false), (false, true), (true, false), (true, true)] {
+            let (order, mut keys) = (KeyField { data_type: DataType::Int64, descending, nulls_first }, Keys::default());
+            let mut ranked: Vec<_> = ranks(&column, &order).unwrap().into_iter().zip(0..).collect();
+            KeyCodec::new(vec![order]).unwrap().encode(std::slice::from_ref(&column), 7, &mut keys).unwrap();
+            ranked.sort_by_key(|&(_, row)| keys.get(row));
+            assert!(ranked.is_sorted_by_key(|&(rank, _)| rank), "{ranked:?}");
+            assert_eq!(ranked.chunk_by(|a, b| a.0 == b.0).count(), 6, "only NULL ties, with an extreme");
+        }
+    }
 }

@@ -1,7 +1,9 @@
 //! Time windows. Workers only number each row's pane; the master makes windows out of panes.
 
+mod folded;
 mod incremental;
 mod leaders;
+mod lot;
 mod panes;
 mod recomputed;
 mod sliding;

@@ -1,14 +1,13 @@
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, NullArray};
-use headwater_aggregate::{Finished, Fold, KeyTable, SlidingStates};
+use arrow::array::{ArrayRef, NullArray};
+use headwater_aggregate::{KeyTable, Keys, SlidingStates};
 
-use crate::grouping::{FOLD_COPIES, Record};
-use crate::{Error, Grouping, Method, Result, Train};
-
-/// How often each distinct value of a fold is in the window, for one group.
-type Values = BTreeMap<Box<[u8]>, u64>;
+use super::folded::{Folded, Way};
+use super::lot::Lot;
+use crate::grouping::Record;
+use crate::{Grouping, Method, Result, Train};
 
 /// The groups of a sliding window. Records leave in the order in which they entered.
 pub(super) struct Synopsis {
@@ -17,53 +16,46 @@ pub(super) struct Synopsis {
     /// For each group, how many panes of the window have it.
     panes: Vec<u32>,
     aggregates: Vec<Box<dyn SlidingStates>>,
-    /// By fold, then by group.
-    values: Vec<Vec<Values>>,
-    value_bytes: usize,
-    /// The group of each record in the window, oldest first, so that leaving needs no look-up.
-    held: VecDeque<u32>,
-    /// The groups that folded values are entering and leaving.
-    last_entered: Option<u32>,
-    last_left: Option<u32>,
-    changed: Vec<u32>,
-    is_changed: Vec<bool>,
+    folded: Folded,
+    /// The pane and the groups of each lot in the window, oldest first, so that leaving needs no look-up.
+    lots: VecDeque<(i64, Vec<u32>)>,
+    /// How many groups those name in all.
+    held: usize,
+    /// A bit for each group.
+    changed: Vec<u64>,
 }
 
 impl Synopsis {
-    /// What a value costs in a B-tree beyond its bytes, and what an all but empty tree does.
-    const VALUE_OVERHEAD: usize = 64;
-    const TREE_OVERHEAD: usize = 288;
+    /// With what its allocation wastes.
+    const LOT_OVERHEAD: usize = 64;
 
     pub(super) fn new(grouping: Arc<Grouping>, seed: u64) -> Self {
         Self {
             keys: KeyTable::with_seed(seed),
             panes: Vec::new(),
             aggregates: grouping.aggregates().iter().map(|aggregate| aggregate.sliding()).collect(),
-            values: vec![Vec::new(); grouping.folds().len()],
-            value_bytes: 0,
-            held: VecDeque::new(),
-            last_entered: None,
-            last_left: None,
+            folded: Folded::new(grouping.clone()),
+            lots: VecDeque::new(),
+            held: 0,
             changed: Vec::new(),
-            is_changed: Vec::new(),
             grouping,
         }
     }
 
     pub(super) fn size(&self) -> usize {
-        let lists = size_of::<u32>() * (self.panes.capacity() + self.held.capacity() + self.changed.capacity());
-        let trees = self.values.len() * self.panes.len() * Self::TREE_OVERHEAD;
+        let lists = size_of::<u32>() * (self.panes.capacity() + self.held) + size_of::<u64>() * self.changed.capacity();
         let aggregates: usize = self.aggregates.iter().map(|states| states.size()).sum();
-        self.keys.size() + self.is_changed.capacity() + lists + trees + aggregates + self.value_bytes
+        (self.keys.size() + lists + self.lots.len() * Self::LOT_OVERHEAD + aggregates)
+            .saturating_add(self.folded.size())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.held.is_empty()
+    pub(super) fn oldest_pane(&self) -> Option<i64> {
+        self.lots.front().map(|&(pane, _)| pane)
     }
 
     /// Whether so many groups have left that building the window anew costs less than they did.
     pub(super) fn is_mostly_departed(&self) -> bool {
-        self.keys.len() > 2 * self.held.len() + 4096
+        self.keys.len() > 2 * self.held + 4096
     }
 
     pub(super) fn is_present(&self, group: u32) -> bool {
@@ -78,94 +70,75 @@ impl Synopsis {
         self.panes.len()
     }
 
-    pub(super) fn enter(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        match self.grouping.record(value)? {
-            Record::Group(mut states) => {
-                let group = self.keys.intern(key);
-                if group as usize == self.panes.len() {
-                    self.add_group();
-                }
-                for aggregate in &mut self.aggregates {
-                    aggregate.enter(group, &mut states)?;
-                }
-                self.panes[group as usize] += 1;
-                self.held.push_back(group);
-                self.last_entered = Some(group);
-                self.mark(group);
-            }
-            Record::FoldedValue { count } => {
-                let group = self.last_entered.ok_or(Error::ForeignPartial)?;
-                let (fold, value) = self.grouping.folded_value(key, self.keys.key(group).len())?;
-                self.value_bytes = self.value_bytes.saturating_add(self.room_to_finish(fold, value, count));
-                let values = &mut self.values[fold][group as usize];
-                match values.get_mut(value) {
-                    Some(held) => *held = held.saturating_add(count),
-                    None => {
-                        self.value_bytes += value.len() + Self::VALUE_OVERHEAD;
-                        values.insert(value.into(), count);
-                    }
-                }
+    pub(super) fn enter(&mut self, lot: &Lot) -> Result<()> {
+        if self.grouping.folds().is_empty() {
+            return self.enter_groups(lot.pane, &lot.keys, lot.values.iter().collect());
+        }
+        let (mut keys, mut states) = (Keys::new(), Vec::new());
+        for (key, value) in lot.keys.iter().zip(lot.values.iter()) {
+            if let Record::Group(own) = self.grouping.record(value)? {
+                keys.push(key);
+                states.push(own);
             }
         }
+        self.enter_groups(lot.pane, &keys, states)?;
+        self.folded.pass(Way::In, lot, &self.keys)
+    }
+
+    fn enter_groups(&mut self, pane: i64, keys: &Keys, mut states: Vec<&[u8]>) -> Result<()> {
+        let mut groups = Vec::with_capacity(keys.len());
+        self.keys.intern_all(keys, &mut groups);
+        self.panes.resize(self.keys.len(), 0);
+        self.changed.resize(self.keys.len().div_ceil(64), 0);
+        self.folded.grow(self.keys.len());
+        for aggregate in &mut self.aggregates {
+            aggregate.grow(self.keys.len());
+            aggregate.enter(&groups, &mut states)?;
+        }
+        self.count(&groups, 1);
+        self.held += groups.len();
+        self.lots.push_back((pane, groups));
         Ok(())
     }
 
-    pub(super) fn leave(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        match self.grouping.record(value)? {
-            Record::Group(mut states) => {
-                let group = self.held.pop_front().ok_or(Error::ForeignPartial)?;
-                for aggregate in &mut self.aggregates {
-                    aggregate.leave(group, &mut states)?;
-                }
-                self.panes[group as usize] -= 1;
-                self.last_left = Some(group);
-                self.mark(group);
-            }
-            Record::FoldedValue { count } => {
-                let group = self.last_left.ok_or(Error::ForeignPartial)?;
-                let (fold, value) = self.grouping.folded_value(key, self.keys.key(group).len())?;
-                self.value_bytes = self.value_bytes.saturating_sub(self.room_to_finish(fold, value, count));
-                let values = &mut self.values[fold][group as usize];
-                let held = values.get_mut(value).ok_or(Error::ForeignPartial)?;
-                *held = held.saturating_sub(count);
-                if *held == 0 {
-                    self.value_bytes -= value.len() + Self::VALUE_OVERHEAD;
-                    values.remove(value);
-                }
-            }
-        }
-        Ok(())
+    /// Removes the oldest lot but for its folded values, and says how many groups it had.
+    pub(super) fn leave(&mut self) -> Result<usize> {
+        let (_, groups) = self.lots.pop_front().unwrap_or_default();
+        self.aggregates.iter_mut().try_for_each(|aggregate| aggregate.leave(&groups))?;
+        self.count(&groups, -1);
+        self.held -= groups.len();
+        Ok(groups.len())
     }
 
-    fn room_to_finish(&self, fold: usize, value: &[u8], count: u64) -> usize {
-        self.grouping.folds()[fold].bytes_to_keep(value, count).saturating_mul(FOLD_COPIES)
+    /// Folded values can be many and long, so they are not kept for leaving: their records are read again.
+    pub(super) fn leave_folded(&mut self, lot: &Lot) -> Result<()> {
+        self.folded.pass(Way::Out, lot, &self.keys)
     }
 
-    fn add_group(&mut self) {
-        self.panes.push(0);
-        self.is_changed.push(false);
-        self.values.iter_mut().for_each(|values| values.push(Values::new()));
-        self.aggregates.iter_mut().for_each(|states| states.resize(self.panes.len()));
-    }
-
-    fn mark(&mut self, group: u32) {
-        if !std::mem::replace(&mut self.is_changed[group as usize], true) {
-            self.changed.push(group);
+    fn count(&mut self, groups: &[u32], panes: i32) {
+        for group in groups.iter().map(|&group| group as usize) {
+            self.panes[group] = self.panes[group].wrapping_add_signed(panes);
+            self.changed[group / 64] |= 1 << (group % 64);
         }
     }
 
-    /// The groups that a record has entered or left since the last call.
+    /// The groups that a record has entered or left since the last call. They ascend, which suits the cache.
     pub(super) fn take_changed(&mut self) -> Vec<u32> {
-        self.changed.iter().for_each(|&group| self.is_changed[group as usize] = false);
-        std::mem::take(&mut self.changed)
+        let mut groups = Vec::with_capacity(self.changed.iter().map(|bits| bits.count_ones() as usize).sum());
+        for (first, bits) in (0..).step_by(64).zip(&mut self.changed) {
+            while *bits != 0 {
+                groups.push(first + bits.trailing_zeros());
+                *bits &= *bits - 1;
+            }
+        }
+        groups
     }
 
     /// The groups' keys and aggregates, as they go to the output.
     pub(super) fn rows(&self, groups: &[u32]) -> Result<Train> {
         let mut columns = self.key_columns(groups)?;
         let aggregates = self.aggregates.iter().map(|states| states.finish(groups)).collect::<Result<_, _>>()?;
-        let folds =
-            self.grouping.folds().iter().zip(&self.values).map(|(fold, values)| finish_fold(&**fold, values, groups));
+        let folds = (0..self.grouping.folds().len()).map(|fold| self.folded.finish(fold, groups));
         columns.extend(self.grouping.results(aggregates, folds.collect::<Result<_>>()?));
         Ok(Train::new(columns, groups.len()))
     }
@@ -175,14 +148,12 @@ impl Synopsis {
         let unwanted = || Arc::new(NullArray::new(groups.len())) as ArrayRef;
         let keys = self.grouping.keys.len();
         let mut columns = if (0..keys).any(&wanted) { self.key_columns(groups)? } else { vec![unwanted(); keys] };
-        let (mut aggregates, mut values) = (self.aggregates.iter(), self.values.iter());
+        let (mut aggregates, mut folds) = (self.aggregates.iter(), 0..);
         for call in &self.grouping.calls {
             let is_wanted = wanted(columns.len());
             let finished = match &call.method {
                 Method::State(_) => aggregates.next().filter(|_| is_wanted).map(|states| Ok(states.finish(groups)?)),
-                Method::Fold { fold, .. } => {
-                    values.next().filter(|_| is_wanted).map(|values| finish_fold(&**fold, values, groups))
-                }
+                Method::Fold { .. } => folds.next().filter(|_| is_wanted).map(|fold| self.folded.finish(fold, groups)),
             };
             columns.push(finished.transpose()?.map_or_else(unwanted, |finished| finished.values));
         }
@@ -196,18 +167,4 @@ impl Synopsis {
         }
         Ok(decoder.finish()?)
     }
-}
-
-fn finish_fold(fold: &dyn Fold, values: &[Values], groups: &[u32]) -> Result<Finished> {
-    let values = groups.iter().map(|&group| &values[group as usize]);
-    if fold.counts_distinct() {
-        let counts = Int64Array::from_iter_values(values.map(|values| values.len() as i64));
-        return Ok(Finished { values: Arc::new(counts), overflows: 0 });
-    }
-    let mut folder = fold.folder();
-    for values in values {
-        folder.begin(values.values().fold(0, |total: u64, &count| total.saturating_add(count)))?;
-        values.iter().try_for_each(|(value, &count)| folder.push(value, count))?;
-    }
-    Ok(folder.finish()?)
 }
