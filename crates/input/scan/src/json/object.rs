@@ -141,7 +141,7 @@ impl<'a> Chunk<'a> {
     pub(crate) fn value(self, colon: usize, spill: &mut Vec<u8>) -> Cell {
         // A short integer, perhaps after one space, takes no loop and no branch on its length.
         let after = self.position(colon) + 1;
-        if let Some(window) = self.bytes.get(after..after + 10) {
+        if let Some(window) = self.bytes.get(after..after + 10).filter(|window| window[0] != b'"') {
             let space = usize::from(window[0] == b' ');
             let digits = window[space..].first_chunk().map_or(0, digits_in_word);
             if digits > 0 && matches!(window[space + digits], b',' | b'}') {

@@ -2,10 +2,13 @@
 
 use memchr::memchr2;
 
+use crate::kernel::first_of;
+
 /// The length of the string whose inside starts `text`, unless it has an escape.
 #[inline(always)]
 pub(super) fn plain_length(text: &[u8]) -> Option<usize> {
-    memchr2(b'"', b'\\', text).filter(|&at| text[at] == b'"')
+    let nearby = text.first_chunk().and_then(|start| first_of(start, *b"\"\\"));
+    nearby.or_else(|| memchr2(b'"', b'\\', text)).filter(|&at| text[at] == b'"')
 }
 
 /// Whether an odd number of backslashes comes before `at`.

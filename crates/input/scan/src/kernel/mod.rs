@@ -6,6 +6,7 @@ mod avx2;
 mod neon;
 #[cfg(any(test, not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))))]
 mod portable;
+mod short;
 mod structure;
 mod views;
 
@@ -13,6 +14,7 @@ mod views;
 use neon::Neon as Baseline;
 #[cfg(not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")))]
 use portable::Portable as Baseline;
+pub(crate) use short::first_of;
 pub(crate) use structure::Structure;
 pub(crate) use views::{Buffers, Utf8};
 

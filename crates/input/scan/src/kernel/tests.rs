@@ -58,6 +58,12 @@ proptest! {
     }
 
     #[test]
+    fn a_short_search_finds_what_a_loop_does(text in any::<[u8; 32]>(), places in [0..32usize, 0..32], absent: bool) {
+        let needles = places.map(|place| text[place].wrapping_add(absent.into()));
+        prop_assert_eq!(first_of(&text, needles), text.iter().position(|byte| needles.contains(byte)));
+    }
+
+    #[test]
     fn both_kernels_find_any_bytes(bytes in dense_bytes(), other in 1..=u8::MAX, copies in 1..30usize) {
         let (bytes, needles) = (bytes.repeat(copies), [b'\\', b'"', other]);
         let is_marked = |&at: &u32| bytes.get(at as usize).is_none_or(|byte| needles.contains(byte));
