@@ -79,7 +79,7 @@ impl Budget {
     }
 
     /// No one reservation may have it all, so that what grows without end fails before what is small does.
-    fn largest(&self) -> usize {
+    pub fn largest(&self) -> usize {
         self.0.limit - self.0.limit / 8
     }
 

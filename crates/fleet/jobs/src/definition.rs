@@ -74,6 +74,8 @@ pub enum Reach {
     History,
     /// All so far, and it makes the results before it obsolete, so that some may be skipped.
     Total,
+    /// As `Panes`, of joins that the hosts run. A host's rows go on giving results for `trailing` more panes.
+    Joined { panes: u32, trailing: u32 },
 }
 
 /// How a host decides which pane a row is in.
@@ -134,7 +136,15 @@ impl Version {
     }
 
     pub fn span(&self) -> Option<i64> {
-        if let Reach::Panes(span) = self.reach { Some(span.into()) } else { None }
+        match self.reach {
+            Reach::Panes(panes) | Reach::Joined { panes, .. } => Some(panes.into()),
+            Reach::History | Reach::Total => None,
+        }
+    }
+
+    /// How many panes a host still owes once it has left.
+    pub(crate) fn trailing(&self) -> i64 {
+        if let Reach::Joined { trailing, .. } = self.reach { trailing.into() } else { 0 }
     }
 
     pub fn can_rebuild(&self) -> bool {

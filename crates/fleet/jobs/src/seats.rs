@@ -37,7 +37,7 @@ impl Seat {
         let bridge = if version.can_rebuild() && version.span().is_some() { SHORT_ABSENCE } else { Duration::ZERO };
         let (mut panes, mut last_until) = (Vec::<Range<Pane>>::new(), None);
         for &Tenure { from, until, .. } in tenures.iter().filter(has_rows) {
-            let end = until.map_or(Pane::MAX, |until| version.grid.pane_at(until));
+            let end = until.map_or(Pane::MAX, |until| version.grid.pane_at(until).saturating_add(version.trailing()));
             match panes.last_mut() {
                 Some(last) if Some(earlier(from, bridge)) <= last_until => last.end = end,
                 _ if from <= version.created => panes.push(version.first_pane..end),

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwater_engine::{Closing, Delivery, Faults, Lane, Partial, Plan, Resources, Worker, WorkerPlan};
+use headwater_engine::{Closing, Delivery, Faults, Lane, Local, Manner, Partial, Plan, Resources, Worker, WorkerPlan};
 use headwater_model::{Budget, Failure, Tally, Timestamp};
 use headwater_plan::Settings;
 use serde::{Deserialize, Serialize};
 
 use crate::work::{Trains, Turn};
 use crate::{Inputs, OpenStream, Start, Tail, load_table};
+
+/// Earlier than any row.
+const NEVER: Timestamp = Timestamp(i64::MIN);
 
 /// How far some hosts have come with a followed stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +86,8 @@ pub struct Following {
     faults: Faults,
     budget: Budget,
     closing: Closing,
+    /// If this host joins its own rows, the closing above is that of the join's result.
+    join: Option<HostJoin>,
     /// The most chunks that one report holds. Rows are passed on in small lots; groups gain from being merged here.
     most_chunks: usize,
     chunks: usize,
@@ -94,6 +99,15 @@ pub struct Following {
     closed: Timestamp,
     /// The heartbeat of the last report.
     reported: Timestamp,
+}
+
+/// How far a host has come with a join on `_host`.
+struct HostJoin {
+    local: Local,
+    /// The input's heartbeat when it last went on, and the time before which its rows have been late since.
+    heartbeat: Option<Timestamp>,
+    closed: Timestamp,
+    is_running: bool,
 }
 
 impl Following {
@@ -122,18 +136,29 @@ impl Following {
             faults: plan.faults.clone(),
             budget: resources.budget.clone(),
             closing: plan.closing(),
+            join: plan.local().cloned().map(|local| HostJoin {
+                local,
+                heartbeat: Some(NEVER),
+                closed: NEVER,
+                is_running: false,
+            }),
             most_chunks: if half.branches.iter().any(|branch| branch.cut.sends_rows()) { 8 } else { 512 },
             chunks: 0,
             steps: 0,
             trains: Trains::default(),
             has_unsent_rows: false,
             tally: Tally::default(),
-            closed: Timestamp(i64::MIN),
-            reported: Timestamp(i64::MIN),
+            closed: NEVER,
+            reported: NEVER,
         };
         (0..following.tables.len()).try_for_each(|place| following.load(place))?;
-        if following.closing.closed_by(following.closed).is_some() {
-            following.close_before(following.closed);
+        if plan.local().map_or(plan, |local| &local.plan).closed_by(NEVER).is_some() {
+            following.close_before(NEVER);
+        }
+        // What was read back only for the join's sake gives no results. A total counts it, as it would on the master.
+        let is_read_back = half.scans.iter().all(|scan| scan.request.times.since.is_none());
+        if let (Start::At(reach), true) = (start, is_read_back && plan.manner() != Manner::Relation) {
+            following.worker.start_at(Timestamp(reach.0.saturating_add(plan.local_reach())));
         }
         Ok(following)
     }
@@ -147,7 +172,6 @@ impl Following {
     }
 
     fn close_before(&mut self, time: Timestamp) {
-        self.closed = time;
         let streams = self.tails.iter_mut().filter(|(place, ..)| !self.half.scans[*place].is_table);
         streams.for_each(|(_, tail, _)| tail.close_before(time));
     }
@@ -159,6 +183,10 @@ impl Following {
 
     /// Runs a train, or else reads a chunk. Says whether to go on before reporting.
     pub(crate) fn advance(&mut self, turn: &mut Turn) -> Result<bool, Failure> {
+        if let Some(join) = self.join.as_mut().filter(|join| join.is_running) {
+            join.is_running = self.worker.settle(None)?;
+            return Ok(join.is_running);
+        }
         if self.trains.is_empty() {
             self.read_chunk(turn)?;
             turn.followed(self.heartbeat(), !self.is_behind());
@@ -167,7 +195,23 @@ impl Following {
         }
         self.steps += 1;
         let has_room = self.chunks < self.most_chunks && self.steps < Self::MOST_STEPS;
-        Ok(!self.trains.is_empty() || self.is_behind() && has_room)
+        Ok(!self.trains.is_empty() || self.is_behind() && has_room || self.start_joining()?)
+    }
+
+    /// Gives this host's join what has been read, and says whether it has anything to do.
+    fn start_joining(&mut self) -> Result<bool, Failure> {
+        let heartbeat = self.heartbeat();
+        let Some(join) = &mut self.join else { return Ok(false) };
+        join.heartbeat = heartbeat;
+        let closed = heartbeat.and_then(|heartbeat| join.local.plan.closed_by(heartbeat));
+        if closed.is_some_and(|closed| closed <= join.closed) {
+            return Ok(false);
+        }
+        (join.closed, join.is_running, self.has_unsent_rows) = (closed.unwrap_or(join.closed), true, true);
+        closed.into_iter().for_each(|closed| self.close_before(closed));
+        self.lane.flush()?;
+        self.worker.advance(heartbeat);
+        Ok(true)
     }
 
     /// Of the stream that is furthest behind in time.
@@ -208,11 +252,20 @@ impl Following {
                 self.load(place)?;
             }
         }
-        let heartbeat = self.heartbeat();
+        let heartbeat = match &self.join {
+            Some(join) => join.heartbeat.map(|heartbeat| join.local.heartbeat(heartbeat)),
+            None => self.heartbeat(),
+        };
         let is_due = match heartbeat.and_then(|heartbeat| self.closing.closed_by(heartbeat)) {
             // Until a window closes, its rows are best left in the lane's table.
             Some(closed) if closed <= self.closed => false,
-            Some(closed) => (self.close_before(closed), true).1,
+            Some(closed) => {
+                self.closed = closed;
+                if self.join.is_none() {
+                    self.close_before(closed);
+                }
+                true
+            }
             None => true,
         };
         let mut partial = None;

@@ -134,7 +134,7 @@ impl Stage for Settling {
     fn step(self: Box<Self>, turn: &mut Turn) -> Result<Next, Failure> {
         let shared = &self.0;
         turn.class = Some(Class::History);
-        if shared.worker.settle()? {
+        if shared.worker.settle(None)? {
             return Ok(Next::then(self));
         }
         let mut met = std::mem::take(&mut *shared.met.lock().unwrap_or_else(PoisonError::into_inner));

@@ -13,7 +13,9 @@ use headwater_cbt::Run;
 use headwater_engine::{Manner, Window};
 use headwater_jobs::{Definition as Job, Frame};
 use headwater_model::{Failure, Hosts, TimeRange, Timestamp};
-use headwater_plan::{Definition, Draft, PlanError, Purpose, Query, RelationName, Settings, SqlError, Table, Unseen};
+use headwater_plan::{
+    Definition, Draft, HostJoins, PlanError, Purpose, Query, RelationName, Settings, SqlError, Table, Unseen,
+};
 use headwater_rollup::{Member, QueryId, TooManyQueries};
 
 use crate::absences::Absences;
@@ -104,6 +106,7 @@ impl Session {
                 follows: call.follows,
                 emits_changes: call.emits_changes,
                 spans_hosts: true,
+                host_joins: HostJoins::Any,
             },
         );
         for (name, text) in call.views {
@@ -142,7 +145,9 @@ impl Session {
             let outline = outline.map(|planned| Outline {
                 reads_logs: planned.plan.worker().is_some(),
                 paned: match planned.plan.manner() {
-                    Manner::Windows(window) if planned.plan.is_paned() => Some(window),
+                    Manner::Windows(window) if planned.plan.is_paned() && planned.plan.local().is_none() => {
+                        Some(window)
+                    }
                     _ => None,
                 },
                 selection: Selection::of(&planned),

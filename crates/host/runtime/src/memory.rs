@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use headwater_cbt::{Disk, LazyDisk, Memory, Store};
-use headwater_engine::Resources;
+use headwater_engine::{Resources, Strips};
 use headwater_model::{Budget, Failure, Reclaim, Size};
 
 /// What is resident and not in the budget: the pages of the program that a query touches, stacks and plans.
@@ -57,6 +57,7 @@ impl Limits {
             threads: self.threads.clamp(1, usable / THREAD_MINIMUM),
             budget,
             store,
+            strips: Strips::default(),
             seed: RandomState::new().hash_one(0),
             stopwatch: || STARTED.elapsed(),
         })

@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use headwater_aggregate::{KeyCodec, KeyField};
 use headwater_model::ScanRequest;
 
-use crate::{Circuit, Expression, Faults, Grouping, Ordering, Over, Step, Window};
+use crate::{Circuit, Expression, Faults, Grouping, Local, Ordering, Over, Step, Window};
 
 /// A query, ready to run. Clones share their faults.
 #[derive(Clone)]
@@ -26,6 +26,11 @@ pub struct Plan {
 impl Plan {
     pub fn worker(&self) -> Option<&Arc<WorkerPlan>> {
         self.half.as_ref()
+    }
+
+    /// What each host runs by itself before the worker half, if anything.
+    pub fn local(&self) -> Option<&Local> {
+        self.half.as_ref()?.local.as_ref()
     }
 
     /// The whole worker half, if the plan is one chain of operators over one stream.
@@ -59,14 +64,14 @@ pub struct WorkerPlan {
     pub branches: Vec<Arc<Branch>>,
     /// What each operator does is counted, and goes into the partial.
     pub is_metered: bool,
-    /// A plan that each host runs by itself, over the scans and tables. The only branch then reads its result.
-    pub local: Option<Plan>,
+    /// If there is one, it reads the scans and tables, and the only branch reads its result.
+    pub local: Option<Local>,
 }
 
 impl WorkerPlan {
     /// Whether any of the scans that `is_read` accepts is joined with a table on the hosts.
     pub fn looks_up(&self, table: usize, is_read: impl Fn(usize) -> bool) -> bool {
-        if let Some(half) = self.local.as_ref().and_then(Plan::worker) {
+        if let Some(half) = self.local.as_ref().and_then(|local| local.plan.worker()) {
             return half.looks_up(table, is_read)
                 || half.branches.iter().any(|branch| branch.root == Root::Table(table));
         }
@@ -76,7 +81,7 @@ impl WorkerPlan {
 
     /// Whether a chunk can be understood only after those before it, so that one lane must read them all.
     pub fn is_sequential(&self) -> bool {
-        let branches = &self.local.as_ref().and_then(Plan::worker).map_or(self, |half| half).branches;
+        let branches = &self.local.as_ref().and_then(|local| local.plan.worker()).map_or(self, |half| half).branches;
         branches.iter().any(|branch| matches!(branch.cut, Cut::Timed { punctuations: Some(_), .. }))
     }
 }

@@ -6,15 +6,17 @@ use std::time::Duration;
 use headwater_cbt::{Config, Inserter, Merge, RunWriter, Store, Tree};
 use headwater_model::{Budget, Reservation};
 
-use crate::Result;
+use crate::{Result, Strips};
 
-/// Clones share the budget and the store.
+/// Clones share the budget, the store and the strips.
 #[derive(Clone)]
 pub struct Resources {
     /// For what must stay in memory, uncompressed.
     pub budget: Budget,
     /// For compressed runs. It draws on the same budget, and gives way by moving them to disk.
     pub store: Store,
+    /// For the rows of windows, which queries hold once between them.
+    pub strips: Strips,
     /// How many threads may work at once.
     pub threads: usize,
     /// For hash tables. No result depends on it, and if it is random, no log's text can be made to collide.
@@ -29,6 +31,7 @@ impl Resources {
         Self {
             budget: Budget::new(usize::MAX),
             store: Store::unbounded(),
+            strips: Strips::default(),
             threads: 1,
             seed: 0,
             stopwatch: || Duration::ZERO,

@@ -24,20 +24,27 @@ impl Plan {
             Stage::Sort(ordering, _) if ordering.limit.is_none() => Some(column),
             _ => None,
         })?;
-        branch.source_of(match &branch.cut {
+        let after_steps = match &branch.cut {
             // The window's bounds come before the keys.
             Cut::Groups(grouping) if grouping.paned => grouping.keys.get(at_cut.checked_sub(2)?)?.as_column()?,
             Cut::Rows { limit: None, .. } => at_cut,
             _ => return None,
-        })
+        };
+        branch.source_of(after_steps, branch.steps.len())
     }
 }
 
 impl Branch {
-    /// The scanned column that a column after the last step repeats.
-    fn source_of(&self, mut column: usize) -> Option<usize> {
-        for place in (0..=self.steps.len()).rev() {
-            if let Some(step) = self.steps.get(place) {
+    /// The scanned column by which rows are put into windows, if it is one.
+    pub fn window_time(&self) -> Option<usize> {
+        let windowing = self.windowing.as_ref()?;
+        self.source_of(1 + windowing.time, windowing.after_steps)
+    }
+
+    /// The scanned column that a column repeats, after so many steps and a pane that is put in front there.
+    fn source_of(&self, mut column: usize, steps: usize) -> Option<usize> {
+        for place in (0..=steps).rev() {
+            if let Some(step) = self.steps[..steps].get(place) {
                 column = step.source_of(column)?;
             }
             if self.windowing.as_ref().is_some_and(|windowing| windowing.after_steps == place) {

@@ -3,7 +3,9 @@ use std::collections::BTreeMap;
 use headwater_model::ColumnType;
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Definition, Definitions, Fact, PlanError, Planned, Purpose, Query, RelationName, Settings, plan};
+use crate::{
+    Catalog, Definition, Definitions, Fact, HostJoins, PlanError, Planned, Purpose, Query, RelationName, Settings, plan,
+};
 
 type Wider = BTreeMap<String, ColumnType>;
 /// For some streams, the types that their columns need for what a scan met.
@@ -65,6 +67,10 @@ impl Draft {
     /// Notes that the input can be read only once, as a pipe can.
     pub fn read_once(&mut self) {
         self.settings.can_reread = false;
+    }
+
+    pub fn allow(&mut self, host_joins: HostJoins) {
+        self.settings.host_joins = host_joins;
     }
 
     pub fn narrowness(&self) -> Narrowness {

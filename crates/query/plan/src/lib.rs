@@ -27,7 +27,7 @@ pub use draft::{Draft, Narrowness, Widening};
 pub use error::{PlanError, SqlError, nearest_name};
 pub use functions::function_names;
 pub use hosts::HostFilter;
-pub use planner::{Planned, Settings, Unseen, plan};
+pub use planner::{HostJoins, Planned, Settings, Unseen, plan};
 pub use rows::StoredRows;
 pub use syntax::{Command, LONGEST_SQL, Purpose, Query, Sql, Statement, parse_script};
 pub use table::{Cell, Table};

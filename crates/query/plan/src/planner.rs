@@ -31,6 +31,19 @@ pub struct Settings {
     pub emits_changes: bool,
     /// Rows come from many hosts, so a promise about a stream holds only among one host's rows.
     pub spans_hosts: bool,
+    /// It follows from a job's options, so whoever plans a job sets it anew.
+    #[serde(skip)]
+    pub host_joins: HostJoins,
+}
+
+/// The joins on `_host` that may run on the hosts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HostJoins {
+    #[default]
+    Any,
+    /// Those whose state a host that restarts can make again, by reading its logs from a bounded time back.
+    Replayable,
+    None,
 }
 
 pub struct Planned {

@@ -127,9 +127,10 @@ impl Worker {
         self.seat.extent().map_or(Pane::MIN, |owed| owed.end).min(edition.end.unwrap_or(Pane::MAX))
     }
 
-    /// Whether it has sent all that it will ever owe.
+    /// Whether it has sent all that it will ever owe, but for what it would have to stay on for after leaving.
     pub(crate) fn is_finished(&self, edition: &Edition) -> bool {
-        self.unsent >= self.end(edition)
+        let left = self.seat.extent().map_or(Pane::MIN, |owed| owed.end.saturating_sub(edition.version.trailing()));
+        self.unsent >= self.end(edition).min(left)
     }
 
     pub(crate) fn is_stuck(&self) -> bool {

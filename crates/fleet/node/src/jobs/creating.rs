@@ -9,7 +9,7 @@ use headwater_jobs::{Cutting, Definition, Grid, Reach, Version, stored};
 use headwater_model::{Failure, Timestamp};
 use headwater_plan::{Draft, Planned};
 
-use super::{Consent, Options, schema_bytes};
+use super::{Options, plan_job, schema_bytes};
 
 /// A `CREATE JOB` whose query is being planned.
 #[derive(Clone)]
@@ -27,9 +27,10 @@ pub(crate) struct Creation {
 
 impl Creation {
     pub(crate) fn define(self, mut draft: Draft, now: Timestamp) -> Result<Definition, Failure> {
-        let (options, planned) = (Options::parse(&self.written)?, draft.plan()?);
+        let options = Options::parse(&self.written)?;
+        let (planned, consent) = plan_job(&mut draft, options.qos)?;
         self.check_inputs(&planned)?;
-        let (plan, consent) = (&planned.plan, Consent::new(options.qos, &planned)?);
+        let plan = &planned.plan;
         let (grid, cutting) = self.cut(plan)?;
         let is_windowed = matches!(plan.manner(), Manner::Windows(_));
         let edge = match &self.replaces {
@@ -40,21 +41,24 @@ impl Creation {
         };
         let since = options.since.map(|since| Timestamp(now.0.saturating_sub(since.as_nanos() as i64)));
         let (first_frame, start) = match (&self.replaces, is_windowed) {
-            (Some(_), true) => (grid.pane_at(edge), plan.reach(grid.end(grid.pane_at(edge)))),
-            (None, true) => (grid.pane_at(since.unwrap_or(now)) - 1, plan.reach(since.unwrap_or(now))),
+            (Some(_), true) => (grid.pane_at(edge), plan.first_needed(grid.end(grid.pane_at(edge)))),
+            (None, true) => (grid.pane_at(since.unwrap_or(now)) - 1, plan.first_needed(since.unwrap_or(now))),
             (replaces, false) => {
                 let from = since.unwrap_or(edge);
                 let is_read_back = replaces.is_none() && cutting != Cutting::BySlice;
-                (grid.pane_at(if is_read_back { from } else { edge }), plan.reach(from).or(Some(from)))
+                (grid.pane_at(if is_read_back { from } else { edge }), plan.first_needed(from).or(Some(from)))
             }
         };
         let start = start.unwrap_or(edge);
         let is_local = matches!(&plan.input, Input::Circuit(circuit) if circuit.is_local);
+        let trailing = panes(plan.local_reach(), grid, "the join's interval")?;
+        let paned =
+            |panes| if plan.local().is_some() { Reach::Joined { panes, trailing } } else { Reach::Panes(panes) };
         let reach = match plan.manner() {
             Manner::Windows(window) if plan.is_paned() || is_local && cutting == Cutting::ByTime => {
-                Reach::Panes(panes(window.range(), grid, "the window")?)
+                paned(panes(window.span(), grid, "the window")?)
             }
-            Manner::Rows if plan.is_paned() => Reach::Panes(1),
+            Manner::Rows if plan.is_paned() => paned(1),
             Manner::Relation => Reach::Total,
             Manner::Windows(_) | Manner::Rows => Reach::History,
         };
@@ -120,6 +124,8 @@ impl Creation {
         });
         let by_time = if self.is_untimed || has_tables { Cutting::ByTimeOnce } else { Cutting::ByTime };
         let window = match (plan.manner(), plan.closing()) {
+            // Its panes go by the instants at which the hosts' joins give their rows.
+            (_, Closing::Never) if plan.local().is_some() => return Ok((Grid::SECONDS, by_time)),
             (_, Closing::Never) => return Ok((Grid::SECONDS, Cutting::BySlice)),
             (Manner::Windows(window), _) => window,
             (_, Closing::Windows(windows)) if let [window] = windows[..] => window,

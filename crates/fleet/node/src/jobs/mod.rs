@@ -20,7 +20,7 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use headwater_jobs::{Now, Order, Outcome, Prepared, Shelf, Version, restored};
 use headwater_model::Failure;
-use headwater_plan::{Draft, Planned, RelationName};
+use headwater_plan::{Draft, HostJoins, Planned, RelationName};
 use headwater_schedule::Qos;
 
 pub(crate) use self::creating::Creation;
@@ -68,13 +68,20 @@ fn mixed_up() -> Failure {
 fn prepare(version: Arc<Version>, host: &Host) -> Result<Prepared, Failure> {
     let mut draft: Draft = restored(&version.draft)?;
     draft.enforce(&host.catalog);
-    let planned = draft.plan()?;
-    let consent = Consent::new(Qos::parse(&version.options)?, &planned)?;
+    let (planned, consent) = plan_job(&mut draft, Qos::parse(&version.options)?)?;
     let hosts = planned.hosts.clone();
     let admits = move |stream: &str, host: &str, labels: &BTreeMap<String, String>| {
         hosts.admits(&RelationName::Declared(stream.to_owned()), host, labels)
     };
     Ok(Prepared { plan: Arc::new(JobPlan { version, planned, consent }), admits: Arc::new(admits) })
+}
+
+fn plan_job(draft: &mut Draft, qos: Qos) -> Result<(Planned, Consent), Failure> {
+    // Shedding goes by the windows that the master sees.
+    draft.allow(if qos.may_shed() { HostJoins::None } else { HostJoins::Replayable });
+    let planned = draft.plan()?;
+    let consent = Consent::new(qos, &planned)?;
+    Ok((planned, consent))
 }
 
 impl JobPlan {

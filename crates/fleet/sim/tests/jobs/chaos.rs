@@ -25,6 +25,7 @@ const KINDS: [Kind; 10] = [
     Kind::Entering,
     Kind::Joined,
 ];
+pub(crate) const HOST_JOINS: [Kind; 4] = [Kind::JoinedOnHosts, Kind::Unmatched, Kind::UnmatchedWindows, Kind::Pairs];
 /// How far a wall clock can be from the network's, with its drift.
 const SKEW: i64 = 2 * SECOND;
 
@@ -37,9 +38,9 @@ struct Chaos {
 }
 
 impl Chaos {
-    fn new(seed: u64) -> Self {
-        let kind = KINDS[seed as usize % KINDS.len()];
-        let mut fleet = Fleet::empty(seed, 2 + seed as usize / KINDS.len() % 2);
+    fn new(seed: u64, kinds: &[Kind]) -> Self {
+        let kind = kinds[seed as usize % kinds.len()];
+        let mut fleet = Fleet::empty(seed, 2 + seed as usize / kinds.len() % 2);
         let tardy = if kind == Kind::Reader { 0.0 } else { 0.05 };
         for host in 0..fleet.random.random_range(3..=6) {
             let skew = fleet.random.random_range(-SECOND..SECOND) * i64::from(host > 0);
@@ -55,7 +56,7 @@ impl Chaos {
         fleet.ask(0, &kind.sql(1)).unwrap();
         fleet.run_for(seconds(0.3));
         (1..3).for_each(|via| _ = fleet.follow(via, "SELECT * FROM j"));
-        let is_telling = std::env::var_os("SIM_SEEDS").is_some() && seeds().count() == 1;
+        let is_telling = std::env::var_os("SIM_SEEDS").is_some() && seeds(0).count() == 1;
         Self { model: Model::new(kind, &fleet), fleet, away: Vec::new(), is_telling }
     }
 
@@ -68,7 +69,8 @@ impl Chaos {
             return self.revive_all();
         };
         let side: Vec<usize> = (0..hosts).filter(|&host| host == victim || fleet.random.random_bool(0.3)).collect();
-        let is_window = matches!(kind, Kind::Window { .. } | Kind::Joined);
+        let is_window =
+            matches!(kind, Kind::Window { .. } | Kind::Joined | Kind::JoinedOnHosts | Kind::UnmatchedWindows);
         let is_fixed = kind == Kind::Reader;
         let fault = match fleet.random.random_range(0..17) {
             0 | 1 => (fleet.kill(victim), "is killed").1,
@@ -142,8 +144,8 @@ impl Chaos {
     }
 }
 
-fn run(seed: u64) -> u64 {
-    let mut chaos = Chaos::new(seed);
+fn run(seed: u64, kinds: &[Kind]) -> u64 {
+    let mut chaos = Chaos::new(seed, kinds);
     for _ in 0..10 {
         let pause = chaos.fleet.random.random_range(0.0..4.0);
         chaos.fleet.run_for(seconds(pause));
@@ -155,19 +157,28 @@ fn run(seed: u64) -> u64 {
     chaos.fleet.network.traffic().history
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SIM_SEEDS") else { return 0..200 };
+fn seeds(usual: u64) -> Range<u64> {
+    let Ok(text) = std::env::var("SIM_SEEDS") else { return 0..usual };
     let number = |text: &str| text.parse::<u64>().expect("SIM_SEEDS is a seed, or a range such as 0..10000");
     text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(first, end)| number(first)..number(end))
 }
 
 #[test]
 fn the_five_promises_hold_under_every_fault() {
-    let (seeds, threads) = (seeds(), std::thread::available_parallelism().map_or(1, usize::from));
+    run_all(seeds(200), &KINDS);
+}
+
+#[test]
+fn the_promises_hold_for_joins_on_the_hosts() {
+    run_all(seeds(60), &HOST_JOINS);
+}
+
+fn run_all(seeds: Range<u64>, kinds: &[Kind]) {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let next = AtomicU64::new(seeds.start);
     let failing = || {
         let share = std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|seed| seeds.contains(seed));
-        share.filter(|&seed| catch_unwind(|| run(seed)).is_err()).take(10).collect::<Vec<_>>()
+        share.filter(|&seed| catch_unwind(|| run(seed, kinds)).is_err()).take(10).collect::<Vec<_>>()
     };
     let failed: Vec<u64> = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..threads).map(|_| scope.spawn(failing)).collect();
@@ -179,19 +190,19 @@ fn the_five_promises_hold_under_every_fault() {
 /// The piece of a master that came back overlaps one that its successor had committed.
 #[test]
 fn a_committed_slice_outlasts_one_that_overlaps_it() {
-    [1801, 2671].into_iter().for_each(|seed| _ = run(seed));
+    [1801, 2671].into_iter().for_each(|seed| _ = run(seed, &KINDS));
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    assert_eq!(run(0), run(0));
+    assert_eq!(run(0, &KINDS), run(0, &KINDS));
 }
 
 #[test]
 fn without_the_coverage_check_rows_are_counted_twice() {
     headwater_jobs::ignore_coverage();
     let counts_twice = |seed| {
-        let complaint = catch_unwind(|| run(seed)).err().and_then(|panic| panic.downcast::<String>().ok());
+        let complaint = catch_unwind(|| run(seed, &KINDS)).err().and_then(|panic| panic.downcast::<String>().ok());
         complaint.is_some_and(|words| words.contains("a row is counted twice"))
     };
     assert!((0..20).any(counts_twice));

@@ -25,6 +25,14 @@ pub(crate) enum Kind {
     Joined,
     /// Two seconds of the rows whose item was the commonest in the two before, according to the job `top`.
     Reader,
+    /// As `Joined`, but on the hosts, as are the next three.
+    JoinedOnHosts,
+    /// The rows that have waited two seconds for a match in vain, which is all of them.
+    Unmatched,
+    /// Those, by windows of their own times.
+    UnmatchedWindows,
+    /// Each row paired with itself, so far.
+    Pairs,
 }
 
 pub(crate) const SLIDING: Kind = Kind::Window { range: 3, slide: 1 };
@@ -36,7 +44,20 @@ impl Kind {
     pub(crate) fn sql(self, version: u64) -> String {
         let kept = if version == 1 { "true" } else { "item > 0" };
         let grouped = |from: &str| format!("SELECT host, count(*), sum(bit) FROM {from} AND {kept} GROUP BY host");
+        let joined = |how: &str, condition: &str| {
+            let within = "y.ts BETWEEN x.ts - INTERVAL '1' SECOND AND x.ts + INTERVAL '2' SECOND";
+            format!("(SELECT x.* FROM s x {how} JOIN s y ON x._host = y._host AND {within} AND {condition})")
+        };
+        let unmatched = joined("ANTI", "y.item = x.item + 3");
         let query = match self {
+            Self::JoinedOnHosts => grouped(
+                "s [RANGE 4 SECONDS SLIDE 2 SECONDS] SEMI JOIN s [RANGE 4 SECONDS SLIDE 2 SECONDS] y USING (_host, bit) WHERE true",
+            ),
+            Self::Unmatched => format!("SELECT host, 1, bit FROM {unmatched} WHERE {kept}"),
+            Self::UnmatchedWindows => {
+                grouped(&format!("HOP({unmatched}, DESCRIPTOR(ts), '2s', '4s') WHERE true")) + ", window_end"
+            }
+            Self::Pairs => grouped(&format!("{} WHERE true", joined("INNER", "y.bit = x.bit"))),
             Self::Window { range, slide } => {
                 grouped(&format!("s [RANGE {range} SECONDS SLIDE {slide} SECONDS] WHERE true"))
             }
@@ -55,14 +76,14 @@ impl Kind {
     pub(crate) fn step(self) -> i64 {
         match self {
             Self::Window { slide, .. } => slide * SECOND,
-            Self::Reader | Self::Joined => 2 * SECOND,
-            Self::Total | Self::Filter | Self::Recent | Self::Entering => SECOND,
+            Self::Reader | Self::Joined | Self::JoinedOnHosts | Self::UnmatchedWindows => 2 * SECOND,
+            Self::Total | Self::Filter | Self::Recent | Self::Entering | Self::Unmatched | Self::Pairs => SECOND,
         }
     }
 
     /// Whether each frame makes those before it obsolete.
     pub(crate) fn is_total(self) -> bool {
-        matches!(self, Self::Total | Self::Recent)
+        matches!(self, Self::Total | Self::Recent | Self::Pairs)
     }
 }
 
@@ -114,10 +135,13 @@ impl Model {
         let is_excused = |time| self.excused.iter().any(|(excused, times)| *excused == host && times.contains(&time));
         let is_owed = |row: &&Row| !row.is_tardy() && !is_excused(row.time);
         let all = bits(within(self.created..i64::MAX));
-        let since = |start| (bits(within(start..end).filter(is_owed)), bits(within(start..end)));
+        let between = |times: Range<i64>| (bits(within(times.clone()).filter(is_owed)), bits(within(times)));
+        let since = |start| between(start..end);
         match self.kind {
             Kind::Window { range, .. } => since(end - range * SECOND),
-            Kind::Recent | Kind::Joined => since(end - 4 * SECOND),
+            Kind::Recent | Kind::Joined | Kind::JoinedOnHosts | Kind::UnmatchedWindows => since(end - 4 * SECOND),
+            Kind::Unmatched => between(self.created.max(end - SECOND) - 2 * SECOND..end - 2 * SECOND),
+            Kind::Pairs => since(self.created),
             Kind::Entering => since(self.created.max(end - SECOND)),
             Kind::Total if is_excused(end) => (0, all),
             Kind::Total => {
@@ -163,7 +187,7 @@ impl Model {
                 frame.brief()
             );
         }
-        if matches!(self.kind, Kind::Filter | Kind::Entering) {
+        if matches!(self.kind, Kind::Filter | Kind::Entering | Kind::Unmatched) {
             counted(&Frame {
                 rows: viewer.best.values().flat_map(|it| it.rows.clone()).collect(),
                 ..viewer.latest().clone()

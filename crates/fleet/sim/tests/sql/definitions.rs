@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Decimal128Array, Int64Array, ListArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use headwater_model::{Column, ColumnType, Shape, TimeRange, Timestamp, hidden};
-use headwater_plan::{Catalog, Declared, Definition, Draft, Planned, RelationName, Settings, Statement, parse_script};
+use headwater_plan::{
+    Catalog, Declared, Definition, Draft, HostJoins, Planned, RelationName, Settings, Statement, parse_script,
+};
 
 const AGENT: &str = "CREATE STREAM web WITH (path = 'web'); CREATE STREAM pay WITH (path = 'pay', private = true);
     CREATE VIEW sales AS SELECT cents FROM pay; CREATE VIEW everything AS SELECT * FROM pay;
@@ -30,7 +32,15 @@ fn catalog(script: &str) -> Catalog {
 fn draft(query: &str) -> Draft {
     let Some(Statement::Query(query)) = parse_script(query).unwrap().pop() else { panic!("{query}") };
     let (now, times) = (Timestamp(0), TimeRange::default());
-    let settings = Settings { now, times, can_reread: true, follows: false, emits_changes: false, spans_hosts: true };
+    let settings = Settings {
+        now,
+        times,
+        can_reread: true,
+        follows: false,
+        emits_changes: false,
+        spans_hosts: true,
+        host_joins: HostJoins::Any,
+    };
     let mut draft = Draft::new(query, settings);
     let mut columns = vec![Column::found("card", ColumnType::Text), Column::found("cents", ColumnType::Integer)];
     let of_each =

@@ -14,6 +14,8 @@ use headwater_model::{
 use headwater_node::{Chunk, Logs, OpenFailure, OpenStream, Pass, PassReader, Start, Tail};
 use headwater_plan::{Declared, Statement, parse_script};
 
+use crate::replay::Replay;
+
 /// One host's part of a stream. A column named `ts` is its time.
 #[derive(Clone)]
 pub(crate) struct Log {
@@ -112,8 +114,8 @@ impl OpenStream for Opened {
         Ok(Arc::new(Reading { log, columns, next: Arc::default(), tally: Arc::default() }))
     }
 
-    fn follow(&self, _: &ScanRequest, _: Start, _: &Budget) -> Result<Box<dyn Tail>, Failure> {
-        Err(Failure::mistake("logs in memory do not grow"))
+    fn follow(&self, request: &ScanRequest, start: Start, budget: &Budget) -> Result<Box<dyn Tail>, Failure> {
+        Replay::of(&self.0, request, start, budget)
     }
 }
 

@@ -10,6 +10,7 @@ mod limits;
 mod logs;
 mod memory;
 mod model;
+mod replay;
 mod resumed;
 mod scripts;
 mod sessions;

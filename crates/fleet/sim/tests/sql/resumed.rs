@@ -6,7 +6,7 @@ use headwater_engine::{Delivery, LiveMaster, Manner, Progress, Resources, Worker
 use headwater_model::{Tally, TimeRange, Timestamp};
 use headwater_node::{Met, load_table};
 use headwater_plan::{
-    Definition, Draft, Narrowness, PlanError, Planned, RelationName, Settings, Statement, parse_script,
+    Definition, Draft, HostJoins, Narrowness, PlanError, Planned, RelationName, Settings, Statement, parse_script,
 };
 
 use crate::answer::cells;
@@ -29,7 +29,15 @@ impl Resumed<'_> {
         let (times, follows, emits_changes) = (TimeRange::default(), self.follows, sql.contains(EMIT_CHANGES));
         let mut draft = Draft::new(
             query,
-            Settings { now: NOW, times, can_reread: !follows, follows, emits_changes, spans_hosts: false },
+            Settings {
+                now: NOW,
+                times,
+                can_reread: !follows,
+                follows,
+                emits_changes,
+                spans_hosts: false,
+                host_joins: HostJoins::None,
+            },
         );
         self.views.iter().for_each(|(name, text)| {
             draft.define(RelationName::Declared(name.clone()), Definition::View(text.clone()))

@@ -57,7 +57,8 @@ impl<'a> Follower<'a> {
             _ => None,
         };
         // Windows side by side each tell something new, so they scroll.
-        let supersedes = manner == Manner::Relation || matches!(manner, Manner::Windows(window) if window.overlaps());
+        let supersedes =
+            manner == Manner::Relation || matches!(manner, Manner::Windows(window) if window.range() > window.slide());
         let redraws = supersedes && !options.emits_changes && audience.rows_to_redraw().is_some();
         let prints_changes = manner == Manner::Relation && !redraws;
         Ok(Self {
@@ -85,7 +86,8 @@ impl<'a> Follower<'a> {
         news.tally.merge(self.master.plan().faults.take());
         if let (Manner::Windows(window), true) = (self.manner, news.tally.count(&Problem::Gap) > 0) {
             let latest = pace.heartbeat.map_or(i64::MAX, |heartbeat| heartbeat.0.max(now().0));
-            self.whole_from = Timestamp(latest.saturating_add(window.range()));
+            self.whole_from =
+                Timestamp(latest.saturating_add(window.range()).saturating_add(self.master.plan().local_reach()));
         }
         self.warnings.take(&news, pace, Instant::now(), self.audience);
         // Keys that never repeat would otherwise pile up for as long as the query runs.

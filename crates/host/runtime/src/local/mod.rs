@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use headwater_engine::{Delivery, Master, Plan, Progress, Resources, Worker};
 use headwater_model::{Failure, Hosts, Tally};
 use headwater_node::{Ending, Met, load_table, start_of};
-use headwater_plan::{Catalog, Draft, Narrowness, Planned, Query, Settings};
+use headwater_plan::{Catalog, Draft, HostJoins, Narrowness, Planned, Query, Settings};
 
 use self::direct::Direct;
 use self::input::Inputs;
@@ -47,6 +47,7 @@ impl Local {
                 follows,
                 emits_changes: options.emits_changes,
                 spans_hosts: false,
+                host_joins: HostJoins::None,
             },
         );
         let (host, budget) = (&self.host, &self.resources.budget);

@@ -63,8 +63,13 @@ pub(crate) trait Operator: Send {
     /// Does a bounded amount of work.
     fn step(&mut self) -> Result<Stepped>;
 
-    /// The bytes of its state.
+    /// The bytes of the state that is its alone.
     fn size(&self) -> usize {
+        0
+    }
+
+    /// The bytes of the state that other queries may hold too, and that is reserved already.
+    fn shared_size(&self) -> usize {
         0
     }
 

@@ -54,6 +54,10 @@ pub(crate) trait Reactor: Send {
 
     fn size(&self) -> usize;
 
+    fn shared_size(&self) -> usize {
+        0
+    }
+
     fn save(&self, saver: &mut Saver) -> Result<()>;
 
     fn restore(&mut self, loader: &mut Loader) -> Result<()>;
@@ -138,6 +142,10 @@ impl<R: Reactor> Operator for Driven<R> {
 
     fn size(&self) -> usize {
         self.reactor.size()
+    }
+
+    fn shared_size(&self) -> usize {
+        self.reactor.shared_size()
     }
 
     fn save(&mut self, saver: &mut Saver) -> Result<()> {

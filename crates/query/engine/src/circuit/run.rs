@@ -58,12 +58,13 @@ impl Slot {
                     let inputs = self.queues.iter_mut().map(|queue| queue.take_by(limit)).collect::<Result<_>>()?;
                     operator.feed(Batch { inputs, ended, frontier: limit })?;
                 }
-                (operator.step()?, self.goal.unwrap_or(limit), operator.size())
+                let stepped = operator.step()?;
+                self.meter.state = self.meter.state.max((operator.size() + operator.shared_size()) as u64);
+                (stepped, self.goal.unwrap_or(limit), operator.size())
             }
         };
         self.frontier = stepped.paused_at.unwrap_or(goal).max(self.frontier);
         self.goal = stepped.paused_at.map(|_| goal);
-        self.meter.state = self.meter.state.max(size as u64);
         self.meter.rows += stepped.outputs.iter().step_by(2).map(Delta::len).sum::<usize>() as u64;
         self.memory.resize(size + self.queues.iter().map(Queue::size).sum::<usize>())?;
         Ok(stepped)
@@ -216,7 +217,7 @@ impl Running {
                         .map(|end| Element::Heartbeat(Timestamp(end))),
                 );
                 let instant = by_window.then_some(Timestamp(run[0]));
-                self.ready.push_back(Element::Rows(Train { times: None, instant, ..rows.slice(start, run.len()) }));
+                self.ready.push_back(Element::Rows(Train { instant, ..rows.slice(start, run.len()) }));
                 start += run.len();
             }
         }

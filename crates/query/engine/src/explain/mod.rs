@@ -7,7 +7,7 @@ pub(crate) use self::analysis::Analysis;
 pub use self::chain::{grouping_detail, listed, ordering_detail, step_detail};
 use self::chain::{origin_lines, stage_line, worker_lines};
 use crate::circuit::Kind;
-use crate::{Circuit, Cut, Edge, Input, Manner, Plan, Scope, Stage};
+use crate::{Circuit, Cut, Edge, Input, Local, Manner, Plan, Scope, Stage};
 
 /// One operator: its half, its name, and what it does in this plan.
 pub struct Line {
@@ -43,7 +43,8 @@ impl Plan {
             .extend(stages.filter_map(|(stage, place)| Some(on_master(stage_line(stage)?, Some(Gauge::Chain(place))))));
         lines.push(on_master(("output", listed(self.schema.fields().iter().map(|field| field.name()))), None));
         let warning = |what| on_master(("warning", format!("state has no bound: {what}")), None);
-        lines.extend(self.hoards().into_iter().filter(|_| follows).map(warning));
+        let hoards = self.local().into_iter().flat_map(|local| local.plan.hoards()).chain(self.hoards());
+        lines.extend(hoards.filter(|_| follows).map(warning));
         lines
     }
 
@@ -59,8 +60,8 @@ impl Plan {
                     gauge: meter.map(|meter| Gauge::Worker(branch.section, meter)),
                 });
                 let mut lines: Vec<Line> = worker.collect();
-                if let Some(local) = self.half.as_ref().and_then(|half| half.local.as_ref()) {
-                    let on_hosts = local.input_lines(&local.input).into_iter();
+                if let Some(Local { plan, .. }) = self.local() {
+                    let on_hosts = plan.input_lines(&plan.input).into_iter();
                     lines.splice(..1, on_hosts.map(|line| Line { half: "worker", gauge: None, ..line }));
                 }
                 lines.extend(origin_lines(branch).into_iter().map(|line| on_master(line, None)));

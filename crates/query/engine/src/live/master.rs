@@ -5,6 +5,7 @@ use headwater_model::Timestamp;
 
 use super::{Manner, Windows};
 use crate::circuit::{Running, Setting};
+use crate::master::Moved;
 use crate::records::Runs;
 use crate::saved::{Loader, Saver};
 use crate::{
@@ -128,6 +129,11 @@ impl LiveMaster {
     /// For a relation, [`Progress::Done`] ends one giving of it. Otherwise it ends the query.
     pub fn step(&mut self) -> Result<Progress> {
         self.master.step()
+    }
+
+    /// As [`step`](Self::step), for a reader within the engine. A circuit's rows come with their instants.
+    pub(crate) fn next_element(&mut self) -> Result<Moved> {
+        self.master.chain.advance()
     }
 
     /// All of its state, once it has been stepped as far as it can go. It can go on afterwards.

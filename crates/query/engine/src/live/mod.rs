@@ -76,9 +76,16 @@ impl Plan {
         }
     }
 
-    /// How far back a followed query must read at `now`, for its first window to be whole: to the start of the last
-    /// window that has ended.
+    /// How far back a followed query must read at `now`, for its first result to be whole.
     pub fn reach(&self, now: Timestamp) -> Option<Timestamp> {
+        match self.local_reach() {
+            0 => self.first_needed(now),
+            further => Some(Timestamp(self.first_needed(now).unwrap_or(now).0.saturating_sub(further))),
+        }
+    }
+
+    /// The same for the rows that reach its branches: the start of the last window that has ended.
+    pub fn first_needed(&self, now: Timestamp) -> Option<Timestamp> {
         let window = match (&self.input, self.manner()) {
             (_, Manner::Windows(window)) => window,
             (Input::Circuit(circuit), _) => {
@@ -86,14 +93,20 @@ impl Plan {
             }
             _ => self.only_branch()?.windowing.as_ref()?.window,
         };
-        Some(Timestamp(window.last_end(now).0.saturating_sub(window.range())))
+        Some(Timestamp(window.last_end(now).0.saturating_sub(window.span())))
+    }
+
+    /// How much further back than that its [`Local`](crate::Local) plan must read, in nanoseconds.
+    pub fn local_reach(&self) -> i64 {
+        self.local().map_or(0, |local| local.reach)
     }
 
     /// What [`LiveMaster::new`] is to begin after, for a query that has read back to its [`reach`](Self::reach).
     pub fn whole_after(&self, reach: Timestamp) -> Option<Timestamp> {
+        let first = reach.0.saturating_add(self.local_reach());
         match (&self.input, self.manner()) {
-            (_, Manner::Windows(window)) => Some(Timestamp(reach.0.saturating_add(window.range() - 1))),
-            (Input::Circuit(circuit), _) => Some(Timestamp(reach.0.saturating_add(circuit.reach))),
+            (_, Manner::Windows(window)) => Some(Timestamp(first.saturating_add(window.span() - 1))),
+            (Input::Circuit(circuit), _) => Some(Timestamp(first.saturating_add(circuit.reach))),
             _ => None,
         }
     }

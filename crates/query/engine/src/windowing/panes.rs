@@ -25,6 +25,11 @@ impl Panes {
         Self { window, recent: (0, 0..0), seen: None }
     }
 
+    /// Takes note of the windows that hold a time, as if a row had it.
+    pub(crate) fn see(&mut self, time: i64) {
+        self.seen = WindowSpan::union([self.seen, Some(self.window.holding(time))]);
+    }
+
     /// Puts each row's pane in front of it, and drops the rows that are in no window.
     pub(crate) fn assign(&mut self, mut train: Train, time: usize, faults: &Faults) -> Result<Train> {
         let times = cast(&train.columns[time], &ColumnType::Timestamp.data_type())?;
@@ -39,7 +44,7 @@ impl Panes {
                 match can_place.then(|| self.window.pane_of(time)).flatten() {
                     Some(pane) => {
                         self.recent = pane;
-                        self.seen = WindowSpan::union([self.seen, Some(self.window.holding(time))]);
+                        self.see(time);
                     }
                     None => outside.push(row),
                 }

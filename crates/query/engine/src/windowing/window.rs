@@ -15,6 +15,8 @@ pub struct Window {
     /// How far past a multiple of the slide each window ends.
     phase: i64,
     pane_width: i64,
+    /// See [`Window::ready_made`].
+    is_ready_made: bool,
 }
 
 impl Window {
@@ -27,7 +29,7 @@ impl Window {
         while rest != 0 {
             (pane_width, rest) = (rest, pane_width % rest);
         }
-        Self { range, slide, phase: 0, pane_width }
+        Self { range, slide, phase: 0, pane_width, is_ready_made: false }
     }
 
     /// Windows that start at multiples of the slide.
@@ -35,9 +37,19 @@ impl Window {
         Self { phase: range % slide, ..Self::sliding(range, slide) }
     }
 
+    /// The same windows, for rows that have been through them already. Each is in just the one that ends next.
+    pub fn ready_made(self) -> Self {
+        Self { is_ready_made: true, ..self }
+    }
+
     /// Whether a row can be in more than one window.
     pub fn overlaps(&self) -> bool {
-        self.range > self.slide
+        self.span() > self.slide
+    }
+
+    /// How far before a window's end the times of its rows begin, in nanoseconds.
+    pub fn span(&self) -> i64 {
+        if self.is_ready_made { self.slide } else { self.range }
     }
 
     /// In nanoseconds.
@@ -58,7 +70,7 @@ impl Window {
     pub(crate) fn holding(&self, time: i64) -> WindowSpan {
         let past_phase = time.saturating_sub(self.phase);
         let first = past_phase.div_euclid(self.slide).saturating_add(1);
-        WindowSpan { first, last: past_phase.saturating_add(self.range).div_euclid(self.slide) }
+        WindowSpan { first, last: past_phase.saturating_add(self.span()).div_euclid(self.slide) }
     }
 
     /// The pane of a time, with all of the times in that pane. There is none in a gap between windows.
@@ -69,7 +81,7 @@ impl Window {
         }
         let WindowSpan { first, last } = self.holding(time);
         let end = self.end(first).0;
-        (first == last).then(|| (first, end - self.range..end))
+        (first == last).then(|| (first, end - self.span()..end))
     }
 
     /// The last window that has ended by a time.
@@ -147,10 +159,11 @@ mod tests {
     #[test]
     fn a_time_is_in_a_windows_panes_exactly_when_it_is_within_its_bounds() {
         let shapes = (1..8).flat_map(|range| (1..8).map(move |slide| (range, slide)));
-        for window in shapes.flat_map(|(range, slide)| [Window::sliding(range, slide), Window::hopping(range, slide)]) {
+        let windows = shapes.flat_map(|(range, slide)| [Window::sliding(range, slide), Window::hopping(range, slide)]);
+        for window in windows.flat_map(|window| [window, window.ready_made()]) {
             for (time, number) in (-20..20).flat_map(|time| (-30..30).map(move |number| (time, number))) {
                 let end = window.end(number).0;
-                let within = (end - window.range..end).contains(&time);
+                let within = (end - window.span()..end).contains(&time);
                 let panes = window.panes(number);
                 let pane = window.pane_of(time);
                 assert!(pane.as_ref().is_none_or(|(_, times)| times.contains(&time)));

@@ -1,7 +1,7 @@
 //! The worker half of a query.
 
 mod lane;
-mod onward;
+mod local;
 mod rows;
 mod superbox;
 
@@ -10,9 +10,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::RecordBatch;
 use headwater_cbt::Tree;
+use headwater_model::Timestamp;
 
 pub use self::lane::Lane;
-use self::onward::Onward;
+pub use self::local::Local;
+use self::local::LocalRun;
 pub(crate) use self::rows::{RowReader, TABLE_VERSION};
 use self::superbox::Superbox;
 use crate::lookup::{Index, IndexBuilder};
@@ -47,7 +49,7 @@ struct Shared {
     /// The time of the latest row, which is when a table that is read again changes.
     latest: AtomicI64,
     table_chunks: AtomicU64,
-    onward: Option<Mutex<Onward>>,
+    local: Option<Mutex<LocalRun>>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -56,12 +58,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Worker {
     pub fn new(plan: Arc<WorkerPlan>, faults: Faults, resources: &Resources, delivery: Delivery) -> Self {
-        let onward = plan.local.as_ref().and_then(|local| {
-            let worker = Self::new(local.half.clone()?, local.faults.clone(), resources, delivery.clone());
-            Some(Mutex::new(Onward::new(local.clone(), worker)))
+        let local = plan.local.as_ref().and_then(|local| {
+            let worker = Self::new(local.plan.half.clone()?, local.plan.faults.clone(), resources, delivery.clone());
+            Some(Mutex::new(LocalRun::new(local.clone(), worker)))
         });
         Self(Arc::new(Shared {
-            onward,
+            local,
             tree: resources.tree(plan.merger()),
             extents: Mutex::new(vec![Extent::default(); plan.branches.len()]),
             plan,
@@ -81,17 +83,31 @@ impl Worker {
 
     /// The worker that the input goes to.
     fn reader(&self) -> Self {
-        self.0.onward.as_ref().map_or_else(|| self.clone(), |onward| locked(onward).worker.clone())
+        self.local().map_or_else(|| self.clone(), |local| local.worker.clone())
     }
 
-    /// Does some of what is left once all lanes have flushed, and says whether there is more.
-    pub fn settle(&self) -> Result<bool> {
-        self.0.onward.as_ref().map_or(Ok(false), |onward| locked(onward).step(&self.0))
+    fn local(&self) -> Option<MutexGuard<'_, LocalRun>> {
+        self.0.local.as_ref().map(locked)
+    }
+
+    /// Drops what a [`Local`] plan gives before a position, since the input was not read from far enough back for that.
+    pub fn start_at(&self, position: Timestamp) {
+        self.local().into_iter().for_each(|mut local| local.first = position.0);
+    }
+
+    /// Lets a followed [`Local`] plan go on to a heartbeat of its input, or else to the end. The lanes have flushed.
+    pub fn advance(&self, heartbeat: Option<Timestamp>) {
+        self.local().into_iter().for_each(|mut local| local.goal = Some(heartbeat));
+    }
+
+    /// Runs a [`Local`] plan for a step, once all lanes have flushed. Says whether it has more to give before `until`.
+    pub fn settle(&self, until: Option<Timestamp>) -> Result<bool> {
+        self.local().map_or(Ok(false), |mut local| local.step(&self.0, until))
     }
 
     /// Gives one of [`WorkerPlan::tables`] its rows, for what is pushed from now on. Until then it has none.
     pub fn set_table(&self, table: usize, rows: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
-        if self.0.onward.is_some() {
+        if self.0.local.is_some() {
             return self.reader().set_table(table, rows);
         }
         let Shared { plan, resources, indexes, latest, table_chunks, .. } = &*self.0;
@@ -129,7 +145,8 @@ impl Worker {
 
     /// Takes everything that the lanes have flushed.
     pub fn partial(&self) -> Result<Partial> {
-        while self.settle()? {}
+        while self.0.plan.local.as_ref().is_some_and(|local| !local.follows()) && self.settle(None)? {}
+        self.local().into_iter().try_for_each(|mut local| local.flush(&self.0))?;
         let Shared { plan, resources, tree, extents, .. } = &*self.0;
         let (mut writer, mut windows) = (resources.section_writer(tree, Some(EXTENTS)), None);
         for (branch, extent) in plan.branches.iter().zip(locked(extents).iter()) {

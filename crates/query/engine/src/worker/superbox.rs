@@ -80,6 +80,11 @@ impl Superbox {
         }
     }
 
+    /// Makes the windows that hold a time part of the answer, even if no row of theirs comes.
+    pub(super) fn see(&mut self, time: i64) {
+        self.panes.iter_mut().for_each(|panes| panes.see(time));
+    }
+
     /// Puts the time since the last lap on a meter, if there are any.
     fn lap(&mut self, shared: &Shared, meter: usize, rows: usize) {
         if let Some(meter) = self.extent.meters.get_mut(meter) {

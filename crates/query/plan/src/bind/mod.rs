@@ -39,7 +39,7 @@ use headwater_model::ColumnType;
 use self::clauses::Clauses;
 pub(crate) use self::nodes::{
     Extent, SequenceNode, SessionNode, SetKind, SetNode, StreamNode, StreamSource, WINDOW_END, WINDOW_START,
-    WindowNode, node_of,
+    WindowNode, extension, node_of,
 };
 pub(crate) use self::relation::{Relation, is_about_host};
 use self::sources::Sources;

@@ -15,6 +15,7 @@ mod grouped;
 mod halves;
 mod layout;
 mod local;
+mod locality;
 mod lookup;
 mod order;
 mod over;
@@ -30,7 +31,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion_common::tree_node::TreeNode;
 use datafusion_expr::LogicalPlan;
-use headwater_engine::{Changes, Cut, Faults, Input, Manner, Plan, Stage, WorkerPlan};
+use headwater_engine::{Changes, Cut, Faults, Input, Manner, Plan, Stage};
 
 use self::compile::Compiler;
 pub(crate) use self::compile::runnable;
@@ -81,39 +82,33 @@ struct Lowered {
     stages: Vec<Stage>,
     reads: Reads,
     faults: Faults,
+    /// For each column of a circuit's result that is a time, how long after that its row comes at most.
+    clocks: Vec<Option<i64>>,
 }
 
-/// Gives the plan, and the names of its scans and of its tables. `is_whole` tells the streams of which every key is
-/// wanted. With `is_metered`, workers count what they do.
+/// A plan, and the names of its scans and of its tables.
+type Named = (Plan, [Vec<RelationName>; 2]);
+
+/// `is_whole` tells the streams of which every key is wanted. With `is_metered`, workers count what they do.
 pub(crate) fn lower(
     logical: LogicalPlan,
     settings: &Settings,
     is_whole: impl Fn(&RelationName) -> bool,
     is_metered: bool,
-) -> Result<(Plan, [Vec<RelationName>; 2])> {
+) -> Result<Named> {
     let mut schema = nullable(grouped::marked_fields(&logical));
     if settings.emits_changes {
         schema = Changes::schema_of(&schema);
     }
     let logical = push::filters_pushed(logical)?;
-    let finish = |Lowered { input, stages, reads, faults }| {
+    let finish = |Lowered { input, stages, reads, faults, .. }| {
         let (half, names) = reads.finish(&is_whole, is_metered);
         (Plan { half, input, stages, schema: schema.clone(), faults, is_analyzed: false }, names)
     };
-    let can_split = settings.spans_hosts && !settings.follows && !settings.emits_changes;
-    if let Some((inner, chain)) = can_split.then(|| local::split(&logical)).transpose()?.flatten() {
-        let (local, names) = circuit::lower(&inner, &Settings { spans_hosts: false, ..*settings }).map(finish)?;
-        let (plan, _) = finish(lower_chain(&chain, settings, is_metered)?);
-        return Ok((
-            reading_result(
-                plan,
-                Plan { schema: nullable(inner.schema().fields().iter().map(|field| (**field).clone())), ..local },
-            ),
-            names,
-        ));
-    }
     if settings.emits_changes || matches!(Place::of(&logical), Place::Circuit | Place::Table) {
-        return circuit::lower(&logical, settings).map(finish);
+        let gathered = circuit::lower(&logical, settings).map(finish)?;
+        let on_hosts = local::lower(&logical, settings, gathered.0.manner(), is_metered, &finish)?;
+        return Ok(on_hosts.unwrap_or(gathered));
     }
     let chain = finish(lower_chain(&logical, settings, is_metered)?);
     // Promises, or an `OVER` in order of time, can make a result that would keep changing one that only grows.
@@ -136,15 +131,6 @@ fn nullable(fields: impl IntoIterator<Item = Field>) -> SchemaRef {
     Arc::new(Schema::new(fields.into_iter().map(|field| field.with_nullable(true)).collect::<Vec<_>>()))
 }
 
-/// Makes a chain read what a plan gives on each host.
-fn reading_result(chain: Plan, local: Plan) -> Plan {
-    let half = chain.half.as_ref().zip(local.half.clone()).map(|(outer, inner)| {
-        let (scans, tables, branches) = (inner.scans.clone(), inner.tables.clone(), outer.branches.clone());
-        Arc::new(WorkerPlan { scans, tables, branches, is_metered: outer.is_metered, local: Some(local) })
-    });
-    Plan { half, ..chain }
-}
-
 fn lower_chain(logical: &LogicalPlan, settings: &Settings, is_metered: bool) -> Result<Lowered> {
     let (faults, mut reads) = (Faults::default(), Reads::default());
     let mut lowering = Lowering::new(settings, Compiler::new(settings.now, faults.clone()), &mut reads);
@@ -156,7 +142,7 @@ fn lower_chain(logical: &LogicalPlan, settings: &Settings, is_metered: bool) -> 
         reads.request(branch.root).ordered = matches!(branch.cut, Cut::Rows { .. }) && !is_metered;
         reads.branches.push(branch.clone());
     }
-    Ok(Lowered { input, stages, reads, faults })
+    Ok(Lowered { input, stages, reads, faults, clocks: Vec::new() })
 }
 
 impl<'a> Lowering<'a> {

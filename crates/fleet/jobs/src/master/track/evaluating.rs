@@ -99,7 +99,7 @@ impl Track {
         let first = match version.reach {
             Reach::Total if frames.end < self.made => frames.end,
             Reach::Total => frames.start.max(frames.end - 1),
-            Reach::Panes(_) | Reach::History => frames.start,
+            Reach::Panes(_) | Reach::Joined { .. } | Reach::History => frames.start,
         };
         let wanted = first.max(version.first_frame)..frames.end;
         let flight = Flight {

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use headwater_jobs::{Grid, Marks, Pane};
-use headwater_model::{Problem, Tally, Timestamp};
+use headwater_model::{Tally, Timestamp};
 use headwater_schedule::Shed;
 use serde::{Deserialize, Serialize};
 
@@ -43,10 +43,7 @@ impl Bookmark {
     }
 
     /// The marks of some panes that are being sealed. What was met in reading them goes with the last.
-    pub(super) fn marks(&mut self, panes: Range<Pane>, mut tally: Tally, current: Pane) -> BTreeMap<Pane, Marks> {
-        if tally.count(&Problem::Gap) > 0 || tally.count(&Problem::Unreadable) > 0 {
-            self.whole_from = Some(panes.end.max(current + 1));
-        }
+    pub(super) fn marks(&mut self, panes: Range<Pane>, mut tally: Tally) -> BTreeMap<Pane, Marks> {
         let mut marks = BTreeMap::<Pane, Marks>::new();
         let lacking = panes.start..self.whole_from.unwrap_or(panes.start).min(panes.end);
         for pane in lacking.chain(self.flawed.extract_if(..panes.end, |_| true)) {

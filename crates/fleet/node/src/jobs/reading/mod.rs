@@ -1,6 +1,7 @@
 //! Reads a job's streams until there is no more, or until some panes can be sealed.
 
 mod bookmark;
+mod joining;
 mod reader;
 mod rest;
 
@@ -9,10 +10,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwater_jobs::{Cutting, Marks, Origin, Outcome, Pane, Part, Reading, Sealed, restored, stored};
+use headwater_jobs::{Cutting, Marks, Origin, Outcome, Pane, Part, Reading, Sealed, stored};
 use headwater_model::{Example, Failure, Problem};
 
-use self::bookmark::Bookmark;
+use self::joining::Joining;
 use self::reader::Reader;
 use super::cutting::Cutter;
 use super::{JobPlan, mixed_up};
@@ -24,6 +25,7 @@ struct Shift {
     host: Arc<Host>,
     order: Reading,
     reader: Box<Reader>,
+    joining: Option<Joining>,
     sealing: Option<Sealing>,
     has_read: bool,
 }
@@ -43,7 +45,7 @@ pub(super) fn begin(plan: Arc<JobPlan>, mut order: Reading, host: Arc<Host>) -> 
         }
     };
     reader.wake()?;
-    Ok(Next::then(Box::new(Shift { plan, host, order, reader, sealing: None, has_read: false })))
+    Ok(Next::then(Box::new(Shift { plan, host, order, reader, joining: None, sealing: None, has_read: false })))
 }
 
 impl Shift {
@@ -72,22 +74,25 @@ impl Shift {
 
     fn seal(&mut self, panes: Range<Pane>, turn: &mut Turn) -> Result<Sealing, Failure> {
         let (version, wall) = (&self.plan.version, self.order.wall);
-        let (run, tally) = self.reader.gather()?;
+        let (run, mut tally) = self.reader.gather()?;
         turn.delivered(&run);
         self.reader.close_before(panes.end);
-        let bookmark = &mut self.reader.bookmark;
-        let mut marks = bookmark.marks(panes.clone(), tally, version.grid.pane_at(wall));
-        if let Origin::Again { bookmark: Some(first_time) } = &self.order.origin {
-            let first_time: Bookmark = restored(first_time)?;
-            let has_shrunk = |&(pane, rows): &(&Pane, &u64)| bookmark.rows.get(pane).is_none_or(|again| again < rows);
-            for (&pane, _) in first_time.rows.range(panes.clone()).filter(has_shrunk) {
-                let (marks, detail) = (marks.entry(pane).or_default(), "its logs were gone when they were read again");
-                let example = Example { host: self.host.name.clone(), detail: detail.into(), ..Example::default() };
-                marks.tally.note(Problem::Gap, 1, example);
-                marks.lacks_input = true;
-            }
+        let Reader { bookmark, rows_before, .. } = &mut *self.reader;
+        let has_shrunk = |(pane, rows): &(Pane, u64)| bookmark.rows.get(pane).is_none_or(|again| again < rows);
+        let shrunk: Vec<_> = std::mem::take(rows_before).into_iter().filter(has_shrunk).collect();
+        let spoilt = shrunk.iter().flat_map(|&(pane, _)| self.plan.touched_by(pane));
+        bookmark.flawed.extend(spoilt.filter(|&pane| pane >= panes.start));
+        if tally.count(&Problem::Gap) > 0 || tally.count(&Problem::Unreadable) > 0 {
+            let latest = version.grid.pane_at(wall).max(panes.end - 1);
+            bookmark.whole_from = Some(self.plan.touched_by(latest).end() + 1);
         }
-        bookmark.rows = bookmark.rows.split_off(&version.oldest_needed(wall));
+        if !shrunk.is_empty() {
+            let (host, detail) = (self.host.name.clone(), "its logs were gone when they were read again".into());
+            tally.note(Problem::Gap, shrunk.len() as u64, Example { host, detail, ..Example::default() });
+        }
+        let marks = bookmark.marks(panes.clone(), tally);
+        let oldest = self.plan.reading_start(version.grid.start(version.oldest_needed(wall)));
+        bookmark.rows = bookmark.rows.split_off(&version.grid.pane_at(oldest));
         let cutter = Cutter::new(&panes, vec![std::mem::take(&mut self.reader.open), run]);
         Ok(Sealing { panes, marks, cutter })
     }
@@ -123,9 +128,19 @@ impl Stage for Shift {
                 return Ok(self.sealed(sealing));
             }
             self.sealing = Some(sealing);
+        } else if let Some(mut joining) = self.joining.take() {
+            if joining.step(&self.plan, &mut self.reader)? {
+                self.joining = Some(joining);
+            } else {
+                let mut sealing = self.seal(joining.panes, turn)?;
+                sealing.cutter.cut = joining.cut;
+                self.sealing = Some(sealing);
+            }
         } else if !self.reader.run(&self.order, turn)? {
             let panes = self.order.panes.start..self.sealable();
-            if !panes.is_empty() {
+            if !panes.is_empty() && self.reader.start_joining(panes.end)? {
+                self.joining = Some(Joining::new(panes));
+            } else if !panes.is_empty() {
                 self.sealing = Some(self.seal(panes, turn)?);
             } else if self.reader.is_caught_up() || self.reader.is_blocked() || self.has_outrun_its_order() {
                 let pause = self.pause(panes.start);

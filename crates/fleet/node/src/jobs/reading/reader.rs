@@ -1,5 +1,6 @@
 //! A job's worker half on one host, with the tails that feed it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -49,6 +50,8 @@ pub(super) struct Reader {
     is_private: bool,
     tally: Tally,
     pub bookmark: Bookmark,
+    /// How many rows each pane had when it was first read, until that has been compared with reading it again.
+    pub rows_before: BTreeMap<Pane, u64>,
     /// The rows that the last seal left for later panes.
     pub open: Run,
     pub rest: Rest,
@@ -62,10 +65,21 @@ impl Reader {
             false => plan.cut_before(first).unwrap_or(version.grid.start(first)).max(version.start),
         };
         let (mut tally, mut open, mut until) = (Tally::default(), Run::default(), None);
-        let mut bookmark = Bookmark { since: Some(since), ..Bookmark::default() };
+        let (start, mut rows_before) = (plan.reading_start(since), BTreeMap::new());
+        let (mut bookmark, first_read) =
+            (Bookmark { since: Some(start), ..Bookmark::default() }, version.grid.pane_at(start));
         match &reading.origin {
+            Origin::Seal { bookmark: saved, .. } if plan.local().is_some() => {
+                bookmark = Bookmark { since: Some(start), positions: Vec::new(), ..restored(saved)? };
+                rows_before = bookmark.rows.split_off(&first_read);
+            }
             Origin::Seal { bookmark: saved, open: rows } => (bookmark, open) = (restored(saved)?, rows.clone()),
-            Origin::Again { .. } => until = plan.cut_before(reading.panes.end),
+            Origin::Again { bookmark: last } => {
+                until = plan.late_before(reading.panes.end);
+                let last: Option<Bookmark> = last.as_deref().map(restored).transpose()?;
+                rows_before = last.unwrap_or_default().rows.split_off(&first_read);
+                rows_before.retain(|&pane, _| until.is_none_or(|until| version.grid.end(pane) <= until));
+            }
             Origin::Lost => {
                 let detail = "the job's checkpoint was lost, and with it how much had been read".into();
                 tally.note(Problem::Gap, 1, Example { detail, ..Example::default() });
@@ -111,6 +125,7 @@ impl Reader {
         );
         let delivery = Delivery::InPartial { host: host.name.clone() };
         let worker = Worker::new(half, plan.planned.plan.faults.clone(), &host.resources, delivery);
+        worker.start_at(since);
         let mut gate = Gate::new(budget);
         gate.restore(std::mem::take(&mut bookmark.waiting))?;
         let (lane, trains, rest, has_new_rows) = (worker.lane(), Trains::default(), Rest::default(), false);
@@ -130,11 +145,15 @@ impl Reader {
             is_private,
             tally,
             bookmark,
+            rows_before,
             open,
             rest,
         };
         (0..reader.tables.len()).try_for_each(|place| reader.load(place))?;
-        reader.close_before(first);
+        match reader.plan.local() {
+            Some(_) => reader.close_input_before(start),
+            None => reader.close_before(first),
+        }
         Ok(reader)
     }
 
@@ -162,15 +181,34 @@ impl Reader {
     }
 
     pub(super) fn close_before(&mut self, pane: Pane) {
-        if let Some(time) = self.plan.cut_before(pane) {
-            self.sources.iter_mut().filter(|source| !source.is_table).for_each(|source| source.tail.close_before(time));
-            self.dropper.iter_mut().for_each(|dropper| dropper.close_before(time));
+        if let Some(time) = self.plan.late_before(pane) {
+            self.close_input_before(time);
         }
     }
 
-    /// It is `None` once the input has ended.
+    fn close_input_before(&mut self, time: Timestamp) {
+        self.sources.iter_mut().filter(|source| !source.is_table).for_each(|source| source.tail.close_before(time));
+        self.dropper.iter_mut().for_each(|dropper| dropper.close_before(time));
+    }
+
+    /// That of the rows which go into panes. It is `None` once the input has ended.
     pub(super) fn heartbeat(&self) -> Option<Timestamp> {
-        self.sources.iter().filter_map(|source| source.tail.heartbeat()).min()
+        let input = self.sources.iter().filter_map(|source| source.tail.heartbeat()).min()?;
+        Some(self.plan.local().map_or(input, |local| local.heartbeat(input)))
+    }
+
+    /// Lets this host's join give all rows of the panes before this one. Says whether it has a join.
+    pub(super) fn start_joining(&mut self, pane: Pane) -> Result<bool, Failure> {
+        let Some(local) = self.plan.local() else { return Ok(false) };
+        self.lane.flush()?;
+        self.worker.advance(Some(local.input_heartbeat(self.plan.version.grid.start(pane))));
+        Ok(true)
+    }
+
+    /// Runs that join for a step, and says whether it has more to give before `until`.
+    pub(super) fn join_before(&mut self, until: Option<Timestamp>) -> Result<bool, Failure> {
+        self.has_new_rows = true;
+        Ok(self.worker.settle(until)?)
     }
 
     pub(super) fn is_caught_up(&self) -> bool {
@@ -265,13 +303,18 @@ impl Reader {
         Ok(())
     }
 
-    /// Takes what the worker half has gathered since the last call, and what was met on the way.
-    pub(super) fn gather(&mut self) -> Result<(Run, Tally), Failure> {
-        let mut run = Run::default();
-        if std::mem::take(&mut self.has_new_rows) {
-            self.lane.flush()?;
-            run = self.worker.partial()?.into_parts(&self.host.resources)?.0;
+    /// Takes what the worker half has gathered since the last call.
+    pub(super) fn take_rows(&mut self) -> Result<Run, Failure> {
+        if !std::mem::take(&mut self.has_new_rows) {
+            return Ok(Run::default());
         }
+        self.lane.flush()?;
+        Ok(self.worker.partial()?.into_parts(&self.host.resources)?.0)
+    }
+
+    /// The same, with what was met on the way. It brings the bookmark up to date.
+    pub(super) fn gather(&mut self) -> Result<(Run, Tally), Failure> {
+        let run = self.take_rows()?;
         let mut tally = std::mem::take(&mut self.tally);
         tally.merge(self.plan.planned.plan.faults.take());
         self.bookmark.positions = vec![None; self.plan.planned.streams.len()];

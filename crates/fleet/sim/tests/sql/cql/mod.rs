@@ -4,6 +4,7 @@ mod hosts;
 mod naive;
 mod promises;
 mod query;
+mod stores;
 
 use std::collections::BTreeMap;
 

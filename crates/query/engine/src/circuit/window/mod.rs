@@ -1,6 +1,7 @@
 //! From streams to relations. Every input here only grows.
 
 mod assign;
+mod log;
 mod partitioned;
 mod sessions;
 mod store;

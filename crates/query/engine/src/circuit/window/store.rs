@@ -1,10 +1,10 @@
 //! One store of a stream's recent rows, for all of the windows on it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use headwater_aggregate::{KeyCodec, Keys};
 
+use super::log::{Finger, Log, STATE};
 use super::stub::{Stub, View};
 use crate::circuit::{Blueprint, Bytes, Change, Delta, Mark, Operator, Outlook, Reactor, Setting, drive};
 use crate::saved::{Loader, Saver};
@@ -19,60 +19,17 @@ pub struct Store {
 
 impl Blueprint for Store {
     fn names(&self) -> (&'static str, &'static str) {
-        ("window", "the rows of a window")
+        ("window", STATE)
     }
 
     fn start(self: Arc<Self>, setting: &Setting) -> Result<Box<dyn Operator>> {
         let views = self.stubs.iter().map(|&stub| View::new(stub, &self.rows, setting)).collect::<Result<_>>()?;
-        Ok(drive(Storing { plan: self, log: Log::default(), views, encoded: Keys::default() }))
+        let log = Log::new(&self.rows, &setting.resources)?;
+        Ok(drive(Storing { plan: self, log, views, encoded: Keys::default() }))
     }
 
     fn horizon(&self, last: i64) -> i64 {
         self.stubs.iter().map(|stub| stub.horizon(last)).fold(last, i64::max)
-    }
-}
-
-/// Rows numbered in order of arrival, in pieces that are freed whole. A row costs its bytes and 24 more.
-#[derive(Default)]
-pub(super) struct Log {
-    pieces: VecDeque<(Keys, Vec<Change>)>,
-    /// The number of the first piece's first row, and of the row after the last.
-    start: u64,
-    pub(super) end: u64,
-    /// Of all pieces but the last.
-    bytes: usize,
-}
-
-impl Log {
-    const PIECE_ROWS: usize = 128;
-
-    fn piece_size((rows, changes): &(Keys, Vec<Change>)) -> usize {
-        rows.size() + changes.capacity() * size_of::<Change>()
-    }
-
-    fn push(&mut self, row: &[u8], change: Change) {
-        if self.pieces.back().is_none_or(|(rows, _)| rows.len() == Self::PIECE_ROWS) {
-            self.bytes += self.pieces.back().map_or(0, Self::piece_size);
-            self.pieces.push_back(Default::default());
-        }
-        if let Some((rows, changes)) = self.pieces.back_mut() {
-            rows.push(row);
-            changes.push(change);
-            self.end += 1;
-        }
-    }
-
-    pub(super) fn get(&self, number: u64) -> Option<(&[u8], Change)> {
-        let place = number.checked_sub(self.start)? as usize;
-        let ((rows, changes), row) = (self.pieces.get(place / Self::PIECE_ROWS)?, place % Self::PIECE_ROWS);
-        changes.get(row).map(|&change| (rows.get(row), change))
-    }
-
-    fn forget_before(&mut self, number: u64) {
-        while self.pieces.len() > 1 && self.start + Self::PIECE_ROWS as u64 <= number {
-            self.bytes -= self.pieces.pop_front().as_ref().map_or(0, Self::piece_size);
-            self.start += Self::PIECE_ROWS as u64;
-        }
     }
 }
 
@@ -94,7 +51,7 @@ impl Reactor for Storing {
 
     fn row(&mut self, _: usize, row: usize, change: Change) -> Result<()> {
         let row = self.encoded.get(row);
-        self.log.push(row, change);
+        self.log.push(row, change)?;
         self.views.iter_mut().try_for_each(|view| view.arrive(row, change, &self.log))
     }
 
@@ -122,22 +79,27 @@ impl Reactor for Storing {
     }
 
     fn size(&self) -> usize {
-        self.log.bytes
-            + self.log.pieces.back().map_or(0, Log::piece_size)
-            + self.views.iter().map(View::size).sum::<usize>()
+        self.log.size() + self.views.iter().map(View::size).sum::<usize>()
+    }
+
+    fn shared_size(&self) -> usize {
+        self.log.shared_size()
     }
 
     fn save(&self, saver: &mut Saver) -> Result<()> {
-        saver.put(&self.log.start)?;
-        let rows = (self.log.start..self.log.end).filter_map(|number| self.log.get(number));
-        saver.put_all(rows.map(|(row, change)| (row, change.time, change.weight)))?;
+        let (mut number, mut finger) = (self.log.start(), Finger::default());
+        saver.put(&number)?;
+        while let Some(Change { time, weight }) = self.log.change(number, &finger) {
+            saver.put(&Some((self.log.row(number, &mut finger)?, time, weight)))?;
+            number += 1;
+        }
+        saver.put(&None::<()>)?;
         self.views.iter().try_for_each(|view| view.save(saver))
     }
 
     fn restore(&mut self, loader: &mut Loader) -> Result<()> {
-        self.log.start = loader.take()?;
-        self.log.end = self.log.start;
-        loader.take_each(|(row, time, weight): (Bytes, i64, i64)| self.log.push(&row, Change { time, weight }))?;
+        self.log.start_at(loader.take()?);
+        loader.take_all(|(row, time, weight): (Bytes, i64, i64)| self.log.push(&row, Change { time, weight }))?;
         self.views.iter_mut().try_for_each(|view| view.restore(loader))
     }
 }

@@ -6,7 +6,7 @@ use headwater_aggregate::KeyCodec;
 use serde::{Deserialize, Serialize};
 
 use super::lacks_time;
-use super::store::Log;
+use super::log::{Finger, Log};
 use crate::circuit::{Change, LAST, Mark, Outlook, Output, Setting};
 use crate::saved::{Loader, Saver};
 use crate::{Faults, Result, Window};
@@ -44,6 +44,7 @@ pub(super) struct Place {
 pub(super) struct View {
     stub: Stub,
     pub(super) place: Place,
+    finger: Finger,
     /// A punctuation passes when the last row that it covers has left.
     marks: VecDeque<Mark>,
     /// Nothing happens after this instant.
@@ -60,6 +61,7 @@ impl View {
         Ok(Self {
             stub,
             place: Place::default(),
+            finger: Finger::default(),
             marks: VecDeque::new(),
             stop: LAST,
             outputs,
@@ -80,14 +82,14 @@ impl View {
 
     /// The row is the log's last.
     pub(super) fn arrive(&mut self, row: &[u8], change: Change, log: &Log) -> Result<()> {
-        let (place, [output, _]) = (&mut self.place, &mut self.outputs);
+        let Self { place, finger, outputs: [output, _], .. } = self;
         match self.stub {
             Stub::Rows(count) => {
                 output.row(row, change)?;
                 place.held = place.held.saturating_add(change.weight.unsigned_abs());
-                while let Some((oldest, Change { weight, .. })) = log.get(place.first).filter(|_| place.held > count) {
+                while let Some(Change { weight, .. }) = log.change(place.first, finger).filter(|_| place.held > count) {
                     let leaving = weight.unsigned_abs().saturating_sub(place.left).min(place.held - count);
-                    output.row(oldest, change.of(-(leaving as i64)))?;
+                    output.row(log.row(place.first, finger)?, change.of(-(leaving as i64)))?;
                     (place.held, place.left) = (place.held - leaving, place.left + leaving);
                     if place.left >= weight.unsigned_abs() {
                         (place.first, place.left) = (place.first + 1, 0);
@@ -111,7 +113,7 @@ impl View {
     pub(super) fn due(&self, log: &Log) -> Option<i64> {
         let due = match self.stub {
             Stub::Range(range) | Stub::Hold(range) => {
-                let leaves = log.get(self.place.first).map(|(_, change)| change.time.saturating_add(range));
+                let leaves = log.change(self.place.first, &self.finger).map(|change| change.time.saturating_add(range));
                 leaves.into_iter().chain(self.marks.front().map(|mark| mark.time)).min()
             }
             Stub::Rows(_) => None,
@@ -121,12 +123,12 @@ impl View {
     }
 
     pub(super) fn close(&mut self, time: i64, log: &Log) -> Result<()> {
-        let (place, [output, ticks]) = (&mut self.place, &mut self.outputs);
+        let Self { place, finger, outputs: [output, ticks], .. } = self;
         match (self.stub, place.window) {
-            (Stub::Range(range) | Stub::Hold(range), _) => match log.get(place.first) {
-                Some((row, change)) if change.time.saturating_add(range) <= time => {
+            (Stub::Range(range) | Stub::Hold(range), _) => match log.change(place.first, finger) {
+                Some(change) if change.time.saturating_add(range) <= time => {
                     place.first += 1;
-                    output.row(row, Change { time, weight: -change.weight })
+                    output.row(log.row(place.first - 1, finger)?, Change { time, weight: -change.weight })
                 }
                 _ => {
                     self.marks.pop_front().into_iter().for_each(|mark| output.mark(Mark { time, ..mark }));
@@ -136,14 +138,14 @@ impl View {
             (Stub::Slide(window), Some(number)) => {
                 let end = window.end(number).0;
                 let bounds = [end.saturating_sub(window.range()), end];
-                while log.get(place.first).is_some_and(|(_, change)| change.time < bounds[0]) {
+                while log.change(place.first, finger).is_some_and(|change| change.time < bounds[0]) {
                     place.first += 1;
                 }
                 let next = place.next.take().unwrap_or(place.first);
-                match log.get(next).filter(|(_, change)| change.time < end) {
-                    Some((row, change)) => {
+                match log.change(next, finger).filter(|change| change.time < end) {
+                    Some(change) => {
                         place.next = Some(next + 1);
-                        output.row_in(row, bounds, Change { time, ..change })
+                        output.row_in(log.row(next, finger)?, bounds, Change { time, ..change })
                     }
                     None => {
                         place.window = Some(number.saturating_add(1));

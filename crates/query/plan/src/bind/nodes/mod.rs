@@ -23,7 +23,7 @@ pub(crate) use self::window::WindowNode;
 pub(crate) const WINDOW_START: &str = "window_start";
 pub(crate) const WINDOW_END: &str = "window_end";
 
-pub(super) fn extension(node: impl UserDefinedLogicalNodeCore) -> LogicalPlan {
+pub(crate) fn extension(node: impl UserDefinedLogicalNodeCore) -> LogicalPlan {
     LogicalPlan::Extension(Extension { node: Arc::new(node) })
 }
 

@@ -106,9 +106,10 @@ impl Wiring<'_> {
         let mut columns = columns_of(0);
         columns.extend(columns_of(1).into_iter().filter(|_| kind.gives_pairs()));
         columns.extend((kind == JoinKind::Mark).then(|| mark_column().into()));
-        let longest_wait = deadlines.iter().flatten().map(|&(_, offset)| offset).max().unwrap_or(0).max(0);
-        let (is_bounded, pulse) =
-            (sides.iter().all(|side| side.is_bounded), Pulse::of_all(&sides).reaching(longest_wait));
+        let [left, right] = deadlines.map(|deadline| deadline.map_or(0, |(_, offset)| offset.max(0)));
+        // Whether a row has a match is known only after its own wait, and depends on rows that waited for it.
+        let reach = if kind == JoinKind::Inner { left.max(right) } else { left.saturating_add(right) };
+        let (is_bounded, pulse) = (sides.iter().all(|side| side.is_bounded), Pulse::of_all(&sides).reaching(reach));
         let flow = Flow { grows, is_bounded, promised, ..Flow::new(edge, columns, pulse) };
         if kind == JoinKind::Inner { self.filtered(flow, &matching.others) } else { Ok(flow) }
     }

@@ -78,7 +78,7 @@ struct Wiring<'a> {
 #[derive(PartialEq)]
 struct Identity(Need, Vec<RelationName>, LogicalPlan);
 
-fn sources_of(plan: &LogicalPlan, mut each: impl FnMut(&datafusion_expr::TableScan, &StreamSource)) {
+pub(super) fn sources_of(plan: &LogicalPlan, mut each: impl FnMut(&datafusion_expr::TableScan, &StreamSource)) {
     let visited = plan.apply(|part| {
         if let LogicalPlan::TableScan(scan) = part {
             StreamSource::of(scan).into_iter().for_each(|source| each(scan, source));
@@ -89,6 +89,11 @@ fn sources_of(plan: &LogicalPlan, mut each: impl FnMut(&datafusion_expr::TableSc
 }
 
 pub(super) fn lower(logical: &LogicalPlan, settings: &Settings) -> Result<Lowered> {
+    lower_by(logical, None, settings)
+}
+
+/// If the column `bound` is a sliding window's, and no row lacks it, the result has that window's ticks alone.
+pub(super) fn lower_by(logical: &LogicalPlan, bound: Option<usize>, settings: &Settings) -> Result<Lowered> {
     let attempt = |is_timed| {
         let mut wiring = Wiring {
             settings,
@@ -104,7 +109,10 @@ pub(super) fn lower(logical: &LogicalPlan, settings: &Settings) -> Result<Lowere
         };
         let slides = logical.exists(|part| Ok(node_of::<WindowNode>(part).is_some_and(|node| node.bracketed)))?;
         let need = Need { instants: slides || settings.emits_changes, punctuations: false, arrivals: false };
-        let flow = wiring.flow(logical, need)?;
+        let mut flow = wiring.flow(logical, need)?;
+        if let Some((_, own)) = bound.and_then(|column| flow.columns[column].bound) {
+            flow.pulse.slides.retain(|&(_, ticks)| ticks == own);
+        }
         wiring.finish(flow)
     };
     // Times are worth reading only if something turns out to use them.

@@ -14,6 +14,7 @@ use crate::lower::{Lowered, Result};
 impl Wiring<'_> {
     pub(super) fn finish(mut self, flow: Flow) -> Result<(Lowered, Timing)> {
         let (reach, is_local) = (flow.pulse.reach, !flow.pulse.remembers);
+        let clocks = flow.columns.iter().map(|column| column.clock.map(|clock| clock.offset)).collect();
         let (manner, stages) = if self.settings.emits_changes { self.changes(flow)? } else { self.rows(flow)? };
         let (instants, closing) = (if self.is_timed { Instants::Times } else { Instants::Arrivals }, self.closing());
         // A table that is followed by itself has no times to wait for.
@@ -26,6 +27,7 @@ impl Wiring<'_> {
             stages,
             reads: self.reads,
             faults: self.compiler.faults,
+            clocks,
         };
         Ok((lowered, if reads_streams || !self.settings.follows { self.timing } else { Timing::Free }))
     }
