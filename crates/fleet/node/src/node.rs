@@ -1,6 +1,7 @@
 mod duties;
 mod job_calls;
 mod operating;
+mod seals;
 mod standing;
 mod viewers;
 
@@ -150,8 +151,9 @@ impl Node {
                     Product::Job(outcome) => Ok(*outcome),
                     _ => Err(Failure::trouble("a job's work gave no outcome")),
                 });
-                self.with_jobs(|jobs, member, now| jobs.complete(task, outcome, member, now));
+                self.complete_for_job(task, outcome);
             }
+            (Purpose::Seals(_), result) => self.complete_seals(result),
             (Purpose::Call(id), result) if self.has_call(id) => self.complete_for_call(id, result),
             (Purpose::Call(_), _) => {}
         }
@@ -169,7 +171,9 @@ impl Node {
                 self.conclude(id, outcome);
             }
             Ok(Product::Reply(reply)) => self.reply(id, Ok(reply)),
-            Ok(Product::Job(_)) => self.reply(id, Err(Failure::trouble("a call was given a job's outcome"))),
+            Ok(Product::Job(_) | Product::Jobs(_)) => {
+                self.reply(id, Err(Failure::trouble("a call was given a job's outcome")))
+            }
             Err(failure) => self.reply(id, Err(failure)),
         }
     }
@@ -191,7 +195,7 @@ impl Node {
     }
 
     pub fn next_timeout(&self) -> Instant {
-        self.standing.iter().map(|standing| standing.jobs.next_timeout()).fold(self.member.next_timeout(), Instant::min)
+        self.standing.iter().map(|standing| standing.next_timeout()).fold(self.member.next_timeout(), Instant::min)
     }
 
     pub fn handle_timeout(&mut self, now: Instant) {

@@ -27,6 +27,11 @@ pub trait Disk: Send + Sync {
     /// Once this returns, the file outlasts a crash. After a crash before that, it is whole or as it was.
     fn write(&self, name: &str, fill: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>) -> io::Result<()>;
 
+    /// Writes several small files as [`write`](Self::write) does, but at the cost of one if it can.
+    fn write_together(&self, files: &[(String, Vec<u8>)]) -> Vec<io::Result<()>> {
+        files.iter().map(|(name, bytes)| self.write(name, &mut |file| file.write_all(bytes))).collect()
+    }
+
     /// A file that is not there is no error.
     fn remove(&self, name: &str) -> io::Result<()>;
 }
@@ -85,6 +90,10 @@ fn seal_name(version: Key, serial: u64) -> String {
 }
 
 impl Chore {
+    const SMALL_SEAL: u64 = 32 << 10;
+    /// About what a pane's number and marks take.
+    const PANE_BYTES: u64 = 32;
+
     pub(crate) fn seal(version: Key, serial: u64, sealed: Box<Sealed>) -> Self {
         Self(Kind::Seal { version, serial, sealed })
     }
@@ -112,6 +121,27 @@ impl Chore {
     /// The others only compute.
     pub fn is_on_disk(&self) -> bool {
         !matches!(self.0, Kind::Pack(_) | Kind::Unpack(_))
+    }
+
+    /// Whether it writes a seal that is small enough to [share a write](Self::run_together).
+    pub fn is_small_seal(&self) -> bool {
+        let Kind::Seal { sealed, .. } = &self.0 else { return false };
+        let panes = sealed.filled.iter().map(|(.., part)| Self::PANE_BYTES + part.bytes());
+        panes.sum::<u64>() + sealed.open.bytes() + sealed.bookmark.len() as u64 <= Self::SMALL_SEAL
+    }
+
+    /// Writes some small seals at once, and gives what came of each.
+    pub fn run_together(seals: Vec<Self>, disk: &dyn Disk) -> Result<Vec<Result<Outcome, Failure>>, Failure> {
+        let file = |chore: Self| {
+            let Kind::Seal { version, serial, mut sealed } = chore.0 else {
+                return Err(io::Error::other("not a seal"));
+            };
+            let mut bytes = Vec::new();
+            format::write(&mut *sealed, &mut bytes).map(|()| (seal_name(version, serial), bytes))
+        };
+        let files: Vec<_> = seals.into_iter().map(file).collect::<Result<_, _>>().map_err(Failure::trouble)?;
+        let outcome = |written: io::Result<()>| written.map(|()| Outcome::Chore(Done(Product::Nothing)));
+        Ok(disk.write_together(&files).into_iter().map(|written| outcome(written).map_err(Failure::trouble)).collect())
     }
 
     /// It blocks for as long as the disk does.

@@ -3,25 +3,41 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use headwater_jobs::{Action, Definition, Disk, Jobs, Now, Order, Setup, Shelf};
+use headwater_jobs::{Action, Chore, Definition, Disk, Jobs, Now, Order, Outcome, Setup, Shelf, Task};
 use headwater_model::Failure;
 use headwater_plan::{Catalog, Declared};
-use headwater_rollup::{Id, Member};
+use headwater_rollup::{Id, Instant, Member};
 
 use super::Node;
+use super::seals::Seals;
 use crate::jobs::{self, Clock, Viewer};
-use crate::work::{Interest, Purpose};
+use crate::work::{Interest, Next, Product, Purpose};
 use crate::{CallId, Effect, Parcel, Summary, Work};
 
 pub(super) struct Standing {
     pub jobs: Jobs,
     pub clock: Clock,
     shelf: Shelf,
+    seals: Seals,
     interests: BTreeMap<Id, Interest>,
     /// The calls that read a job's results, and whether any of them has work under way.
     pub viewers: BTreeMap<CallId, (Viewer, Interest)>,
     /// Something has happened since the jobs were last advanced.
     is_stirred: bool,
+}
+
+impl Standing {
+    pub(super) fn next_timeout(&self) -> Instant {
+        self.seals.due().into_iter().fold(self.jobs.next_timeout(), Instant::min)
+    }
+
+    /// The write of the seals that have gathered, if it is due.
+    fn write_seals(&mut self) -> Option<Work> {
+        self.seals.due()?;
+        let ((first, seals), disk) = (self.seals.begin_write((self.clock)().instant)?, self.shelf.disk.clone()?);
+        let write = move || Chore::run_together(seals, &*disk).map(|outcomes| Next::Done(Product::Jobs(outcomes)));
+        Some(Work::new(Purpose::Seals(first), Interest::default(), write).on_disk(true))
+    }
 }
 
 fn streams_in(catalog: &Catalog) -> BTreeSet<String> {
@@ -36,8 +52,8 @@ impl Node {
         let (name, streams) = (self.host.name.clone(), streams_in(&self.host.catalog));
         let setup = Setup { name, streams, fan_in: self.fan_in, shelf: shelf.clone() };
         let jobs = Jobs::new(setup, &mut self.member, clock())?;
-        let (interests, viewers) = Default::default();
-        self.standing = Some(Standing { jobs, clock, shelf, interests, viewers, is_stirred: true });
+        let (seals, interests, viewers) = Default::default();
+        self.standing = Some(Standing { jobs, clock, shelf, seals, interests, viewers, is_stirred: true });
         Ok(())
     }
 
@@ -72,6 +88,22 @@ impl Node {
         Some(act(&mut standing.jobs, &mut self.member, now))
     }
 
+    pub(super) fn complete_for_job(&mut self, task: Task, outcome: Result<Outcome, Failure>) {
+        self.standing.iter_mut().for_each(|standing| standing.seals.work_ended(task));
+        self.with_jobs(|jobs, member, now| jobs.complete(task, outcome, member, now));
+    }
+
+    pub(super) fn complete_seals(&mut self, result: Result<Product, Failure>) {
+        let (mut outcomes, failure) = match result {
+            Ok(Product::Jobs(outcomes)) => (outcomes.into_iter(), None),
+            other => (Vec::new().into_iter(), other.err()),
+        };
+        let failure = failure.unwrap_or_else(|| Failure::trouble("a seal's write gave no outcome"));
+        for task in self.standing.as_mut().map(|standing| standing.seals.end_write()).unwrap_or_default() {
+            self.complete_for_job(task, outcomes.next().unwrap_or_else(|| Err(failure.clone())));
+        }
+    }
+
     /// Does one thing that jobs have waiting, if there is any.
     pub(super) fn poll_jobs(&mut self) -> Option<()> {
         if let Some(event) = self.member.poll_event() {
@@ -80,14 +112,23 @@ impl Node {
         }
         let standing = self.standing.as_mut()?;
         match standing.jobs.poll() {
+            Some(Action::Work(task, Order::Chore(seal))) if seal.is_small_seal() && standing.shelf.disk.is_some() => {
+                standing.seals.add(task, seal, (standing.clock)().instant);
+            }
             Some(Action::Work(task, order)) => {
+                if matches!(order, Order::Read(..)) {
+                    standing.seals.reading_began(task);
+                }
                 let (host, shelf) = (self.host.clone(), standing.shelf.clone());
                 let interest = standing.interests.entry(task.job).or_default().clone();
                 let is_on_disk = matches!(&order, Order::Chore(chore) if chore.is_on_disk() && shelf.disk.is_some());
                 let work = Work::new(Purpose::Job(task), interest, move || jobs::begin(order, host, &shelf));
                 self.effects.push_back(Effect::Work(work.on_disk(is_on_disk)));
             }
-            Some(Action::Cancel { job }) => drop(standing.interests.remove(&job).inspect(Interest::lose)),
+            Some(Action::Cancel { job }) => {
+                standing.seals.cancel(job);
+                standing.interests.remove(&job).inspect(Interest::lose);
+            }
             Some(Action::SendParcel { to, header, run }) => {
                 let parcel = Box::new(Parcel { summary: Summary { is_for_job: true, ..Summary::default() }, run });
                 self.effects.push_back(Effect::SendParcel { query: None, to, header, parcel });
@@ -95,6 +136,7 @@ impl Node {
             Some(Action::Frames { watch, frames, missed }) => self.frames_came(CallId(watch), frames, missed),
             Some(Action::Failed { watch, failure }) => self.fail_viewer(CallId(watch), failure),
             Some(Action::Surveyed { id, survey }) => self.surveyed(CallId(id), &survey),
+            None if let Some(work) = standing.write_seals() => self.effects.push_back(Effect::Work(work)),
             None => {
                 std::mem::take(&mut standing.is_stirred).then_some(())?;
                 let now = standing.jobs.time((standing.clock)());

@@ -39,6 +39,8 @@ pub(crate) enum Purpose {
     Task(Task),
     Call(CallId),
     Job(headwater_jobs::Task),
+    /// One write for several jobs, of which this is the first.
+    Seals(headwater_jobs::Task),
 }
 
 /// Whose work it is. Costs are measured for each of these.
@@ -53,7 +55,7 @@ impl Purpose {
     fn flow(&self) -> Flow {
         match self {
             Self::Task(task) => Flow::Query(task.query),
-            Self::Job(task) => Flow::Job(task.job),
+            Self::Job(task) | Self::Seals(task) => Flow::Job(task.job),
             Self::Call(call) => Flow::Call(*call),
         }
     }
@@ -65,6 +67,7 @@ pub(crate) enum Product {
     Reply(Box<Reply>),
     Definition(Box<headwater_jobs::Definition>),
     Job(Box<headwater_jobs::Outcome>),
+    Jobs(Vec<Result<headwater_jobs::Outcome, Failure>>),
 }
 
 /// What is left of a piece of work.

@@ -14,6 +14,8 @@ pub(crate) struct State {
     /// The host is to crash in the next write to a file whose name ends so, after the file is in place or before.
     pub trap: Option<(&'static str, bool)>,
     pub has_crashed: bool,
+    /// The most files that one write has had.
+    pub most_together: usize,
 }
 
 impl Disk {
@@ -43,6 +45,12 @@ impl headwater_node::Disk for Disk {
             state.files.insert(name.to_owned(), bytes);
         }
         Ok(())
+    }
+
+    fn write_together(&self, files: &[(String, Vec<u8>)]) -> Vec<io::Result<()>> {
+        let most = self.state().most_together.max(files.len());
+        self.state().most_together = most;
+        files.iter().map(|(name, bytes)| self.write(name, &mut |file| file.write_all(bytes))).collect()
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {

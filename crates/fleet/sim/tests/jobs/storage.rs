@@ -3,13 +3,21 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use headwater_jobs::Reach;
+
+use crate::chaos::HOST_JOINS;
 use crate::fleet::Fleet;
 use crate::logs::{EPOCH, Log, Row, SECOND};
 use crate::promises::{Kind, Model, SLIDING, counted};
+use crate::viewer::Frame;
 use crate::{running, seconds};
 
 fn problem(fleet: &mut Fleet) -> String {
     fleet.ask(fleet.running()[0], "SELECT problem FROM system.jobs").unwrap().rows.remove(0).remove(0)
+}
+
+fn is_flawed(frame: &Frame) -> bool {
+    !frame.header.complete && frame.header.hosts.missing.is_empty()
 }
 
 #[test]
@@ -50,6 +58,40 @@ fn the_whole_fleet_goes_on_from_where_it_was_killed() {
 }
 
 #[test]
+fn a_join_on_the_hosts_is_made_anew_from_the_logs_and_says_if_they_are_gone() {
+    for (kind, is_rotated) in HOST_JOINS.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+        let (mut fleet, mut model, succession) = running(2, 3, kind);
+        let (victim, job) = (succession[1], fleet.network.node(0).node.jobs().next().unwrap().latest.clone());
+        assert!(kind == Kind::Pairs || matches!(job.reach, Reach::Joined { .. }), "{kind:?}");
+        fleet.run_for(seconds(20.0));
+        fleet.kill(victim);
+        let log = fleet.machines[victim].log.clone();
+        let written = log.rows.partition_point(|row| row.written < fleet.now());
+        log.first_kept.store(if is_rotated { written } else { 0 }, SeqCst);
+        fleet.revive(victim);
+        if is_rotated {
+            fleet.run_for(seconds(10.0));
+            model.has_lost_input = true;
+            model.check_safety(&fleet, &fleet.viewers[0]);
+            assert!(fleet.viewers[0].best.values().any(is_flawed), "{kind:?}");
+        } else {
+            model.check_convergence(&mut fleet, 0..1);
+            assert!(log.searches.load(SeqCst) > 1, "{kind:?} went on from a seal's position");
+        }
+    }
+}
+
+#[test]
+fn the_seals_of_several_jobs_share_their_writes() {
+    let (mut fleet, model, _) = running(8, 2, SLIDING);
+    for name in ["k", "l", "m"] {
+        fleet.ask(0, &SLIDING.sql(1).replace("JOB j", &format!("JOB {name}"))).unwrap();
+    }
+    model.check_convergence(&mut fleet, 0..1);
+    assert!(fleet.machines.iter().all(|machine| machine.disk.state().most_together > 1));
+}
+
+#[test]
 fn windows_are_rebuilt_from_the_logs_when_every_file_is_damaged() {
     let (mut fleet, model, succession) = running(3, 4, SLIDING);
     fleet.run_for(seconds(25.0));
@@ -76,7 +118,6 @@ fn a_pane_whose_logs_are_gone_is_not_rebuilt_as_complete() {
     fleet.run_for(seconds(10.0));
     model.has_lost_input = true;
     model.check_safety(&fleet, &fleet.viewers[viewer]);
-    let is_flawed = |frame: &crate::viewer::Frame| !frame.header.complete && frame.header.hosts.missing.is_empty();
     assert!(fleet.viewers[viewer].best.values().any(is_flawed) && fleet.viewers[viewer].latest().header.complete);
 }
 

@@ -1,6 +1,7 @@
 //! A member of a fleet, as a process: one thread for the network and the node, a pool for the work, and a supervisor.
 
 mod address;
+mod bundle;
 mod calls;
 mod conversation;
 mod data_folder;
