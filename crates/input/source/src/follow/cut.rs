@@ -189,7 +189,9 @@ pub(super) fn cut(
                 rest if is_lined(rest) => Rest::Lines,
                 _ => Rest::HalfLine,
             };
-            return Ok(Cut { range: start..start + whole, next: after(whole, false), rest, is_too_long: false });
+            // A record that is being skipped is not over just because no more of it has come yet.
+            let next = after(whole, cursor.is_skipping);
+            return Ok(Cut { range: start..start + whole, next, rest, is_too_long: false });
         }
         if target > limits.record {
             return passed(past_line(), true);

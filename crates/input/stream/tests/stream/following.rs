@@ -264,3 +264,17 @@ fn a_pipe_that_is_silent_at_first_is_followed_to_its_end() {
     live.wait_until(|live| live.tail.progress().state == State::Ended).has_cleanly(0..3);
     assert!(live.tail.position().is_none());
 }
+
+#[test]
+fn the_rest_of_a_long_record_is_no_row_even_if_its_pipe_pauses() {
+    let (input, mut writer) = Input::pipe();
+    writer.write_all(numbered(0..2).as_bytes()).unwrap();
+    let stream = input.to_follow().with_limits(Limits { chunk: 64, record: 256 });
+    let mut live = Live::with(|budget| stream.follow(&numbers_request(), Start::Beginning, budget).unwrap());
+    writer.write_all(&[b'x'; 1000]).unwrap();
+    live.wait_until(|live| !live.tally.problems.is_empty());
+    writer.write_all((numbered(7..8) + &numbered(2..3)).as_bytes()).unwrap();
+    drop(writer);
+    live.wait_until(|live| live.tail.progress().state == State::Ended);
+    assert_eq!((live.numbers(), live.problems()), (vec![0, 1, 2], vec![(Problem::Malformed, 1)]));
+}
