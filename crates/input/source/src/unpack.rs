@@ -96,7 +96,9 @@ fn refused(start: &[u8]) -> Option<&'static str> {
     if start.starts_with(b"BZh") && start.get(4..10) == Some(b"1AY&SY") {
         return Some("compressed with bzip2");
     }
-    if start.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") && start[99] == 0 {
+    // An archive opens with a name that is padded to 100 bytes.
+    let has_name = || start[99] == 0 && !start[..99].contains(&b'\n');
+    if start.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") && has_name() {
         return Some("a tar archive");
     }
     REFUSED.iter().find(|(magic, _)| start.starts_with(magic)).map(|&(_, what)| what)
@@ -178,5 +180,17 @@ impl Read for Returns {
         let read = self.0.read(buffer)?;
         buffer[..read].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         Ok(read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_not_taken_for_an_archive() {
+        let header = |name: &str| format!("{name:\0<257}ustar\0");
+        assert_eq!(refused(header("a.log").as_bytes()), Some("a tar archive"));
+        assert_eq!(refused(header("\na.log").as_bytes()), None);
     }
 }

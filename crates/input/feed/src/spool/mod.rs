@@ -18,6 +18,7 @@ use folder::{Folder, Segment};
 
 /// A segment takes this share of the bound, so deleting one costs little of the history.
 const SEGMENTS: usize = 16;
+const MOST_BLANK_LINES: usize = 2;
 
 /// What an earlier feed of the same stream left in the folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,8 +88,7 @@ impl Spool {
         while !self.has_room_for(line) && !self.full.is_empty() {
             self.delete_oldest()?;
         }
-        // Readers tell compression and encoding by a file's first bytes, which a sender must not get to choose.
-        if self.current.length == 0 && !matches!(line.first(), Some(b'<' | b'{')) {
+        while self.current.length < MOST_BLANK_LINES && self.current.length < blank_lines_before(line) {
             self.append(b"");
         }
         self.append(line);
@@ -111,7 +111,7 @@ impl Spool {
 
     /// Whether the line can be added without deleting anything.
     pub(crate) fn has_room_for(&self, line: &[u8]) -> bool {
-        self.length + line.len() + 2 <= self.bound
+        self.length + MOST_BLANK_LINES + line.len() < self.bound
     }
 
     pub(crate) fn bound(&self) -> usize {
@@ -181,5 +181,33 @@ impl Spool {
             self.full.pop_front();
         }
         Ok(())
+    }
+}
+
+/// How many a segment must open with if `line` is its first. Readers tell compression, UTF-16 and line ends by a file's
+/// first bytes, which a sender must not get to choose.
+fn blank_lines_before(line: &[u8]) -> usize {
+    match line {
+        [b'<' | b'{', rest @ ..] if memchr::memchr2(0, b'\r', rest).is_none() => 0,
+        // One line feed and a NUL are a character of UTF-16.
+        [0, ..] => MOST_BLANK_LINES,
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_first_line_makes_a_segment_look_like_other_text() {
+        let cases = [("{\"a\":1}", ""), ("{\0\"\0a\0", "\n"), ("\0{\0\"\0a", "\n\n"), ("{\r\"a\":1\r}", "\n")];
+        for (line, blank_lines) in cases {
+            let folder = tempfile::tempdir().unwrap();
+            let (mut spool, _) = Spool::open(folder.path(), "", 1 << 20).unwrap();
+            (0..2).try_for_each(|_| spool.push(line.as_bytes(), Timestamp(1))).and_then(|()| spool.flush()).unwrap();
+            let segment = glob::glob(&spool.glob().unwrap()).unwrap().next().unwrap().unwrap();
+            assert_eq!(std::fs::read_to_string(segment).unwrap(), format!("{blank_lines}{line}\n{line}\n"));
+        }
     }
 }
