@@ -41,7 +41,7 @@ pub struct StreamDeclaration {
     pub traits: Traits,
 }
 
-/// What a declaration says about the meaning of its rows. The planner heeds it, and the input crates do not.
+/// What a declaration says about the meaning of its rows. The planner heeds it, and reading does not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Traits {
     /// Its rows are a relation, and not a stream.

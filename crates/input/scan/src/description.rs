@@ -1,13 +1,12 @@
 //! What was found by looking, and the declaration that would pin it.
 
-use std::collections::BTreeMap;
-
 use headwater_model::{Column, ColumnType, Origin, StreamDeclaration, hidden};
 
 use crate::Profile;
 use crate::csv::Dialect;
 use crate::format::Format;
 use crate::number::Decimal;
+use crate::statement::statement;
 use crate::survey::distinct;
 
 /// What `DESCRIBE` tells of a stream, beside its columns.
@@ -18,7 +17,7 @@ pub struct Description {
     pub facts: Vec<(&'static str, String)>,
     /// Reads the same rows, and leaves to looking only what differs from file to file.
     pub declaration: StreamDeclaration,
-    /// That declaration as a `CREATE STREAM` statement.
+    /// That declaration as a statement of SQL.
     pub statement: String,
 }
 
@@ -105,29 +104,4 @@ fn decimal_mark(dialect: &Dialect) -> &str {
 /// A column with no sampled value can only be declared as text.
 fn declarable(column: &Column) -> ColumnType {
     if column.kind == ColumnType::Unknown { ColumnType::Text } else { column.kind }
-}
-
-fn statement(StreamDeclaration { name, origin, columns, options, .. }: &StreamDeclaration) -> String {
-    let columns: Vec<_> =
-        columns.iter().map(|column| format!("{} {}", identifier(&column.name), column.kind)).collect();
-    let columns = if columns.is_empty() { String::new() } else { format!(" ({})", columns.join(", ")) };
-    let path = if let Origin::Path(path) = origin { path } else { "-" };
-    let options = format_first(options).map(|(option, value)| (option.as_str(), value.as_str()));
-    let options = [("path", path)].into_iter().chain(options);
-    let options: Vec<_> =
-        options.map(|(option, value)| format!("{option} = '{}'", value.replace('\'', "''"))).collect();
-    format!("CREATE STREAM {}{columns} WITH ({});", identifier(name), options.join(", "))
-}
-
-fn format_first(options: &BTreeMap<String, String>) -> impl Iterator<Item = (&String, &String)> {
-    options.get_key_value("format").into_iter().chain(options.iter().filter(|(option, _)| *option != "format"))
-}
-
-fn is_plain(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-}
-
-fn identifier(name: &str) -> String {
-    if is_plain(name) { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }

@@ -30,6 +30,7 @@ mod profile;
 mod repair;
 mod scanner;
 mod settings;
+mod statement;
 mod survey;
 mod syslog;
 mod table;

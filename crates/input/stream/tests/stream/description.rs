@@ -1,4 +1,4 @@
-use headwater_model::Origin;
+use headwater_model::{Origin, Promise, PromiseKind, Traits};
 use headwater_stream::Stream;
 
 use crate::harness::{Input, request, scan};
@@ -24,6 +24,35 @@ fn it_tells_what_was_found_and_quotes_its_statement() {
         path.replace('\'', "''")
     );
     assert_eq!(input.open().description().statement, statement);
+}
+
+#[test]
+fn its_statement_keeps_what_the_rows_mean() {
+    let statement = |traits| {
+        let mut input = Input::of(r#"{"op":"+","Id":1}"#).at("a");
+        input.declaration.traits = traits;
+        input.open().description().statement.replace(input.path("a").to_str().unwrap(), "a")
+    };
+    let table = Traits { is_table: true, change: Some("op".into()), private: true, ..Traits::default() };
+    assert_eq!(
+        statement(table),
+        "CREATE TABLE s (op TEXT, \"Id\" BIGINT) WITH (path = 'a', format = 'json', timezone = 'UTC', change = 'op', \
+         private = 'true');"
+    );
+    let kinds = [
+        PromiseKind::Unique,
+        PromiseKind::Ordered { slack: 5 },
+        PromiseKind::Clustered { slack: 0 },
+        PromiseKind::References { stream: "t".into(), columns: vec!["n".into()], slack: 7 },
+        PromiseKind::Punctuate { when: "op = '-'".into() },
+    ];
+    let promises = kinds.map(|kind| Promise { columns: vec!["Id".into()], kind }).into();
+    assert_eq!(
+        statement(Traits { promises, punctuations: true, ..Traits::default() }),
+        "CREATE STREAM s (op TEXT, \"Id\" BIGINT, UNIQUE (\"Id\"), ORDERED (\"Id\") WITHIN 5, \
+         CLUSTERED (\"Id\") WITHIN 0, FOREIGN KEY (\"Id\") REFERENCES t (n) WITHIN 7, \
+         PUNCTUATE (\"Id\") WHEN op = '-') WITH (path = 'a', format = 'json', timezone = 'UTC', punctuations = 'true');"
+    );
 }
 
 #[test]
