@@ -29,7 +29,7 @@ pub(crate) struct Consumer {
 }
 
 impl Consumer {
-    /// It stops fetching while `prefetch` bytes of messages wait to be polled.
+    /// It stops fetching while a quarter of `prefetch` waits to be polled. The rest is room for unpacking.
     pub(crate) fn new(topic: &Topic, prefetch: usize) -> Result<Self, String> {
         // An answer is unpacked whole, and each broker may be giving one, so answers are kept to a small share.
         let answer = (prefetch / 32).to_string();
@@ -152,4 +152,40 @@ fn offsets_in(list: &TopicPartitionList) -> Offsets {
         _ => None,
     });
     known.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::{MockCluster, Producer};
+
+    /// What can still be polled once the broker is down is what had been fetched ahead.
+    #[test]
+    fn an_idle_consumer_fetches_only_a_part_of_its_prefetch() {
+        const PREFETCH: usize = 1 << 20;
+        const MESSAGE: usize = 16 << 10;
+        const WAIT: Duration = Duration::from_secs(1);
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("web", 1, 1).unwrap();
+        let topic = Topic { name: "web".into(), brokers: cluster.bootstrap_servers(), properties_file: None };
+        let mut producer = Producer::new(&topic, 20 * WAIT).unwrap();
+        (0..2 * PREFETCH / MESSAGE).for_each(|_| producer.send("", ("name", ""), &[b'x'; MESSAGE]).unwrap());
+
+        let consumer = Consumer::new(&topic, PREFETCH).unwrap();
+        consumer.assign(&[(0, 0)].into()).unwrap();
+        let poll = || consumer.poll(WAIT / 100, |event| matches!(event, Event::Message { .. })) == Some(true);
+        let began = Instant::now();
+        while !poll() {
+            assert!(began.elapsed() < 20 * WAIT, "no message came");
+        }
+        std::thread::sleep(WAIT);
+        cluster.broker_down(-1).unwrap();
+        let (died, mut ahead) = (Instant::now(), 0);
+        while died.elapsed() < WAIT {
+            ahead += if poll() { MESSAGE } else { 0 };
+        }
+        assert!((MESSAGE..=PREFETCH / 2).contains(&ahead), "{ahead} bytes were fetched ahead");
+    }
 }
