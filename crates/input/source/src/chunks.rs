@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use headwater_model::{Budget, OverBudget, Reservation};
 
 use crate::chunk::Filled;
-use crate::feed::{Feed, reason};
+use crate::inflow::{Inflow, reason};
 use crate::input::Extent;
 use crate::{Chunk, ChunkBuffer, Framing, Glimpse, Input, Limits, Loss, span};
 
@@ -39,7 +39,7 @@ struct Reading<F> {
 
 enum Access {
     Spans(Extent),
-    Feed(Box<Feed>, Reservation, Option<Arc<AtomicU64>>),
+    Inflow(Box<Inflow>, Reservation, Option<Arc<AtomicU64>>),
 }
 
 /// One thread's way to a scan's chunks.
@@ -119,9 +119,9 @@ impl<F: Framing> Chunks<F> {
                     return Ok(Some(chunk(sequence, input, index, Some(framing), filled)));
                 }
                 Access::Spans(_) => {}
-                Access::Feed(feed, reservation, taken) => {
-                    reservation.resize(feed.memory())?;
-                    if let Some(filled) = feed.next(&*framing, self.limits, buffer, &self.stopped)? {
+                Access::Inflow(inflow, reservation, taken) => {
+                    reservation.resize(inflow.memory())?;
+                    if let Some(filled) = inflow.next(&*framing, self.limits, buffer, &self.stopped)? {
                         let read = taken.as_ref().map_or(filled.range.len() as u64, |taken| taken.swap(0, Relaxed));
                         self.bytes_read.fetch_add(read, Relaxed);
                         return Ok(Some(chunk(self.sequence(), input, index, Some(framing), filled)));
@@ -142,8 +142,8 @@ impl<F: Framing> Chunks<F> {
         let access = match opened.plain {
             Some(extent) if framing.is_lines() => Access::Spans(extent),
             _ => {
-                opened.feed.skip(framing.preamble());
-                Access::Feed(Box::new(opened.feed), self.budget.empty_reservation("unpacking a file"), opened.taken)
+                opened.inflow.skip(framing.preamble());
+                Access::Inflow(Box::new(opened.inflow), self.budget.empty_reservation("unpacking a file"), opened.taken)
             }
         };
         Ok(Some(Reading { input, next_index: 0, framing, access }))

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use crate::feed::Feed;
+use crate::inflow::Inflow;
 use crate::pipe::Pipe;
 use crate::unpack::unpack;
 
@@ -84,11 +84,11 @@ impl Sampler {
 /// An input that is ready to be read from its start.
 pub(crate) struct Opened {
     pub glimpse: Glimpse,
-    pub feed: Feed,
+    pub inflow: Inflow,
     /// The file from its head on, if its bytes need no unpacking.
     pub plain: Option<Extent>,
     pub is_compressed: bool,
-    /// Counts the bytes that `feed` takes from a file, packed as they are. A pipe has none.
+    /// Counts the bytes that `inflow` takes from a file, packed as they are. A pipe has none.
     pub taken: Option<Arc<AtomicU64>>,
 }
 
@@ -210,9 +210,9 @@ impl Input {
                 if let Some(plain) = opened.plain.as_mut().filter(|_| self.part != (0..*length)) {
                     plain.start = self.part.start.clamp(plain.start, plain.end);
                     plain.end = self.part.end.clamp(plain.start, plain.end);
-                    opened.feed = match self.part.start {
-                        0 => Feed::from_file(unpack(Extent { file, start: 0, end: plain.end })?).0,
-                        _ => Feed::from_extent(plain.clone()),
+                    opened.inflow = match self.part.start {
+                        0 => Inflow::from_file(unpack(Extent { file, start: 0, end: plain.end })?).0,
+                        _ => Inflow::from_extent(plain.clone()),
                     };
                 }
                 Ok(opened)
@@ -223,8 +223,8 @@ impl Input {
                     PipeState::Glimpsed(opened) => Ok(*opened),
                     PipeState::Taken => Err(io::Error::other("a pipe can be read only once")),
                     PipeState::Untouched => {
-                        let (feed, glimpse) = Feed::from_pipe(Pipe::start(path.clone())?, silence);
-                        Ok(Opened { glimpse, feed, plain: None, is_compressed: false, taken: None })
+                        let (inflow, glimpse) = Inflow::from_pipe(Pipe::start(path.clone())?, silence);
+                        Ok(Opened { glimpse, inflow, plain: None, is_compressed: false, taken: None })
                     }
                 }
             }
@@ -246,13 +246,13 @@ pub(crate) fn open_file(extent: Extent) -> io::Result<Opened> {
     let taken = Arc::<AtomicU64>::default();
     let unpacked = unpack(Counted(extent.clone(), taken.clone()))?;
     let (verbatim, is_compressed) = (unpacked.verbatim, unpacked.is_compressed);
-    let (feed, mut glimpse) = Feed::from_file(unpacked);
+    let (inflow, mut glimpse) = Inflow::from_file(unpacked);
     glimpse.modified = extent.file.metadata()?.modified().ok();
-    let plain = verbatim.then(|| Extent { start: feed.offset(), ..extent });
+    let plain = verbatim.then(|| Extent { start: inflow.offset(), ..extent });
     if let Some(plain) = &plain {
         glimpse.probes = probes(&plain.file, plain.start + glimpse.head.len() as u64, plain.end);
     }
-    Ok(Opened { glimpse, feed, plain, is_compressed, taken: Some(taken) })
+    Ok(Opened { glimpse, inflow, plain, is_compressed, taken: Some(taken) })
 }
 
 fn probes(file: &File, start: u64, end: u64) -> Vec<Vec<u8>> {

@@ -9,9 +9,9 @@
 mod chunk;
 mod chunks;
 mod family;
-mod feed;
 mod find;
 mod follow;
+mod inflow;
 mod input;
 mod pipe;
 mod rotation;

@@ -5,12 +5,12 @@
 //!
 //! Internal to Headwater: this API may change in any release.
 
-mod changes;
 mod error;
 mod example;
 mod heartbeat;
 mod ledger;
 mod reach;
+mod rewrites;
 mod scan;
 mod seek;
 mod stream;

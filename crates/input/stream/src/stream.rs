@@ -7,9 +7,9 @@ use headwater_model::{Budget, Origin, ScanRequest, Shape, StreamDeclaration, Tim
 use headwater_scan::{Description, Profile, Sample, Settings, Survey};
 use headwater_source::{Glimpse, Input, Limits, Outset, Position, find};
 
-use crate::changes::Changes;
 use crate::heartbeat::Pace;
 use crate::reach::reach;
+use crate::rewrites::Rewrites;
 use crate::{OpenError, Scan, Start, Tail};
 
 /// At most this many files are sampled, evenly spread, and this many records in all.
@@ -33,7 +33,7 @@ pub struct Stream {
     pub(crate) limits: Limits,
     scanned: AtomicBool,
     /// Only a table has these.
-    reopening: Option<(StreamDeclaration, Changes)>,
+    reopening: Option<(StreamDeclaration, Rewrites)>,
 }
 
 impl Stream {
@@ -70,7 +70,7 @@ impl Stream {
     ) -> Result<Self, OpenError> {
         let silence = if is_followed { SILENCE } else { Duration::MAX };
         let settings = Settings::new(declaration)?;
-        let reopening = declaration.traits.is_table.then(|| (declaration.clone(), Changes::new(&declaration.origin)));
+        let reopening = declaration.traits.is_table.then(|| (declaration.clone(), Rewrites::new(&declaration.origin)));
         let inputs = find(&declaration.origin)?;
         let can_reread = !inputs.iter().any(Input::is_pipe);
         let filled: Vec<_> = inputs.iter().filter(|input| !input.is_empty()).collect();
@@ -99,7 +99,7 @@ impl Stream {
 
     /// A table opened anew, if its files have changed and then stood still. It looks at most once a second.
     pub fn reopened(&self, now: Timestamp) -> Result<Option<Self>, OpenError> {
-        let changed = self.reopening.as_ref().filter(|(_, changes)| changes.have_settled(&self.origin, now));
+        let changed = self.reopening.as_ref().filter(|(_, rewrites)| rewrites.have_settled(&self.origin, now));
         match changed.map(|(declaration, _)| Self::open_labelled(declaration, &self.host, &self.profile.labels)) {
             Some(Err(error)) if error.is_absent() => Ok(None),
             opened => opened.transpose(),

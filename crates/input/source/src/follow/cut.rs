@@ -11,7 +11,7 @@ use memchr::memchr;
 use super::fingerprint::{Seam, line_ends, read_fully};
 use super::position::Cursor;
 use crate::chunk::leading_nuls;
-use crate::feed::Feed;
+use crate::inflow::Inflow;
 use crate::{ChunkBuffer, Framing, Limits};
 
 const BLOCK: usize = 64 << 10;
@@ -37,15 +37,15 @@ impl Text for &File {
 
 /// A pipe or a packed file. It keeps the bytes from the last offset asked for on, so offsets must not go back.
 pub(super) struct Sequential {
-    pub feed: Feed,
+    pub inflow: Inflow,
     kept: Vec<u8>,
     /// Its clean end is the end of its text, as it is not for a file in UTF-16 that is still being written.
     is_final: bool,
 }
 
 impl Sequential {
-    pub(super) fn new(feed: Feed, is_final: bool) -> Self {
-        Self { feed, kept: Vec::new(), is_final }
+    pub(super) fn new(inflow: Inflow, is_final: bool) -> Self {
+        Self { inflow, kept: Vec::new(), is_final }
     }
 
     pub(super) fn is_final(&self) -> bool {
@@ -54,18 +54,18 @@ impl Sequential {
 
     /// Where the bytes that have come so far end.
     pub(super) fn end(&self) -> u64 {
-        self.feed.offset()
+        self.inflow.offset()
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.feed.memory() + self.kept.capacity()
+        self.inflow.memory() + self.kept.capacity()
     }
 
     /// Takes in one more block, and says whether any came.
     pub(super) fn fetch(&mut self, patience: Duration) -> bool {
         let length = self.kept.len();
         self.kept.resize(length + BLOCK, 0);
-        let read = self.feed.read(&mut self.kept[length..], patience);
+        let read = self.inflow.read(&mut self.kept[length..], patience);
         self.kept.truncate(length + read);
         read > 0
     }
@@ -95,7 +95,7 @@ impl Text for Sequential {
     }
 
     fn has_ended(&self) -> bool {
-        self.is_final && self.feed.is_drained() && self.feed.failure().is_none()
+        self.is_final && self.inflow.is_drained() && self.inflow.failure().is_none()
     }
 }
 

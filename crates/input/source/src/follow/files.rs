@@ -12,12 +12,12 @@ use rustix::fs::{Mode, OFlags};
 
 use super::cut::{Fault, Sequential};
 use super::entry::{Entry, Identity};
-use super::find::Finder;
+use super::finder::Finder;
 use super::orphans::{Orphan, Orphans};
 use super::position::{Position, Saved, Trail};
 use super::turns::Turns;
 use super::{Clock, Inspect, Lost, Pending, Step, between};
-use crate::feed::reason;
+use crate::inflow::reason;
 use crate::rotation::Rotation;
 use crate::{ChunkBuffer, Framing, Limits, Loss};
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::chunk::leading_nuls;
-use crate::feed::{BYTE_ORDER_MARK, Feed};
+use crate::inflow::{BYTE_ORDER_MARK, Inflow};
 use crate::input::Extent;
 use crate::unpack::unpack;
 
@@ -42,9 +42,9 @@ impl Head {
             }
             return Ok(head);
         }
-        let (feed, glimpse) = Feed::from_file(unpacked);
+        let (inflow, glimpse) = Inflow::from_file(unpacked);
         let bytes = glimpse.head[..glimpse.head.len().min(HEAD)].to_vec();
-        Ok(Self { base: feed.offset(), is_cut: !glimpse.is_all && bytes.len() < HEAD, bytes, is_packed: true })
+        Ok(Self { base: inflow.offset(), is_cut: !glimpse.is_all && bytes.len() < HEAD, bytes, is_packed: true })
     }
 
     pub(super) fn plain(file: &File, base: u64) -> io::Result<Self> {

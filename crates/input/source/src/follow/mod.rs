@@ -10,7 +10,7 @@
 mod cut;
 mod entry;
 mod files;
-mod find;
+mod finder;
 mod fingerprint;
 mod identify;
 mod look;
@@ -120,7 +120,7 @@ impl<F: Framing> Follower<F> {
     }
 
     /// Stops relying on inotify, as if the system had none.
-    pub fn poll(&mut self) {
+    pub fn stop_watching(&mut self) {
         if let Kind::Files(files) = &mut self.0 {
             files.finder.stop_watching();
             files.looking.is_urgent = true;

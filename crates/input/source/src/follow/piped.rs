@@ -9,7 +9,7 @@ use super::cut::{Ending, Fault, Rest, Sequential, Text, cut, past_preamble};
 use super::position::Cursor;
 use super::{Clock, Inspect, Lost, Pending, RECORD_WAIT, Records, Step};
 use crate::chunk::leading_nuls;
-use crate::feed::{BYTE_ORDER_MARK, LARGEST_HEAD, SECOND_LINE_WAIT};
+use crate::inflow::{BYTE_ORDER_MARK, LARGEST_HEAD, SECOND_LINE_WAIT};
 use crate::{ChunkBuffer, FindError, Framing, Glimpse, Input, Limits, Loss};
 
 /// A pipe that is never empty counts as read back after this long.
@@ -38,12 +38,12 @@ pub(super) struct Piped<F> {
 impl<F: Framing> Piped<F> {
     pub(super) fn new(input: &Input, limits: Limits, budget: &Budget, inspect: Inspect<F>) -> Result<Self, FindError> {
         let opened = input.open().map_err(|error| FindError::Unreachable { path: input.name().into(), error })?;
-        let (glimpse, base) = (opened.glimpse, opened.feed.offset());
+        let (glimpse, base) = (opened.glimpse, opened.inflow.offset());
         let framing = glimpse.head.contains(&b'\n').then(|| inspect(input.name(), &glimpse));
         let start = Cursor::at_start(base);
         Ok(Self {
             name: input.name().into(),
-            text: Sequential::new(opened.feed, true),
+            text: Sequential::new(opened.inflow, true),
             cursor: framing.as_deref().map_or(start, |framing| past_preamble(start, framing, base, &glimpse.head)),
             framing,
             inspect,
@@ -71,7 +71,7 @@ impl<F: Framing> Piped<F> {
         }
         let has_grown = self.note_growth();
         let is_due = self.rest == Rest::Lines && self.quiet() >= RECORD_WAIT;
-        if self.rest != Rest::More && !has_grown && !is_due && !self.text.feed.is_drained() {
+        if self.rest != Rest::More && !has_grown && !is_due && !self.text.inflow.is_drained() {
             return Ok(self.caught_up());
         }
         let Some(framing) = self.framing.clone().or_else(|| self.detect()) else { return Ok(self.caught_up()) };
@@ -104,7 +104,7 @@ impl<F: Framing> Piped<F> {
                 written_at: Some(now),
             }),
             Rest::More => Step::Busy,
-            _ if self.text.feed.is_drained() => self.end(),
+            _ if self.text.inflow.is_drained() => self.end(),
             _ => self.caught_up(),
         })
     }
@@ -121,7 +121,7 @@ impl<F: Framing> Piped<F> {
         let lines = memchr::memchr_iter(b'\n', &head).take(2).count();
         // A first line that is an object is no header.
         let is_enough = lines == 2 || lines == 1 && (head.starts_with(b"{") || self.quiet() >= SECOND_LINE_WAIT);
-        if !is_enough && read < LARGEST_HEAD && !self.text.feed.is_drained() {
+        if !is_enough && read < LARGEST_HEAD && !self.text.inflow.is_drained() {
             self.rest = if lines == 0 { Rest::HalfLine } else { Rest::Lines };
             return None;
         }
@@ -152,7 +152,7 @@ impl<F: Framing> Piped<F> {
     }
 
     fn end(&mut self) -> Step<F> {
-        let failure = self.text.feed.failure().map(String::from);
+        let failure = self.text.inflow.failure().map(String::from);
         self.lost.extend(failure.map(|why| Lost { name: self.name.clone(), line: 0, loss: Loss::Unreadable(why) }));
         Step::Ended
     }

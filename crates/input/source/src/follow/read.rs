@@ -13,7 +13,7 @@ use super::files::Files;
 use super::fingerprint::{Fingerprint, Head, Likeness};
 use super::position::{Cursor, Trail};
 use super::{Lost, RECORD_WAIT, Records, Step};
-use crate::feed::FILE_HEAD;
+use crate::inflow::FILE_HEAD;
 use crate::input::{Extent, open_file};
 use crate::{ChunkBuffer, Framing, Glimpse, Loss};
 
@@ -105,7 +105,7 @@ impl<F: Framing> Files<F> {
         if let Some((_, length, text)) = self.unpacking.take_if(|unpacking| unpacking.0 == file) {
             if length != entry.length {
                 return;
-            } else if let Some(why) = text.feed.failure() {
+            } else if let Some(why) = text.inflow.failure() {
                 return self.note_failure(file, why.into());
             } else if text.is_final() {
                 trail.spent = Some(length);
@@ -196,7 +196,7 @@ impl<F: Framing> Files<F> {
             if trail.spent.is_none() {
                 self.inspect(opened.glimpse, u64::MAX, trail);
             }
-            self.unpacking = Some((file, length, Sequential::new(opened.feed, opened.is_compressed)));
+            self.unpacking = Some((file, length, Sequential::new(opened.inflow, opened.is_compressed)));
         }
         let Some((_, _, text)) = &mut self.unpacking else { return Ok(Outcome::Nothing) };
         if trail.spent.is_some() {

@@ -8,7 +8,7 @@ use headwater_model::Budget;
 
 use super::entry::{Entry, Identity};
 use super::files::Files;
-use super::find::Finder;
+use super::finder::Finder;
 use super::fingerprint::{Fingerprint, Head, Seam, line_ends, read_fully};
 use super::identify::Newcomer;
 use super::orphans::Orphan;

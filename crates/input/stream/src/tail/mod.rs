@@ -191,7 +191,7 @@ impl Tail {
 
     /// Finds changes by polling alone, as it does by itself where inotify is missing or used up.
     pub fn without_inotify(mut self) -> Self {
-        self.follower.poll();
+        self.follower.stop_watching();
         self
     }
 

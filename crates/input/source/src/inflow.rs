@@ -30,7 +30,7 @@ enum Supply {
 }
 
 /// A sequence of bytes that is cut into chunks in order. It holds its decoders and what was read ahead.
-pub(crate) struct Feed {
+pub(crate) struct Inflow {
     supply: Supply,
     ahead: Vec<u8>,
     /// How much of `ahead` is used up.
@@ -38,7 +38,7 @@ pub(crate) struct Feed {
     offset: u64,
 }
 
-impl Feed {
+impl Inflow {
     pub(crate) fn from_file(unpacked: Unpacked) -> (Self, Glimpse) {
         Self::with_head(Supply::File(unpacked), |length, lines| length < FILE_HEAD || lines < 2)
     }
@@ -62,11 +62,11 @@ impl Feed {
 
     /// Reads ahead while `wants_more` says so, given the bytes and lines so far.
     fn with_head(supply: Supply, mut wants_more: impl FnMut(usize, usize) -> bool) -> (Self, Glimpse) {
-        let mut feed = Self { supply, ahead: Vec::new(), used: 0, offset: 0 };
+        let mut inflow = Self { supply, ahead: Vec::new(), used: 0, offset: 0 };
         let (mut head, mut lines) = (Vec::new(), 0);
         let mut block = vec![0; 16 << 10];
-        while !feed.is_drained() && head.len() < LARGEST_HEAD && wants_more(head.len(), lines) {
-            let read = feed.read(&mut block, TICK);
+        while !inflow.is_drained() && head.len() < LARGEST_HEAD && wants_more(head.len(), lines) {
+            let read = inflow.read(&mut block, TICK);
             let nuls = if head.is_empty() { leading_nuls(&block[..read]) } else { 0 };
             lines += memchr::memchr_iter(b'\n', &block[nuls..read]).count();
             head.extend_from_slice(&block[nuls..read]);
@@ -74,9 +74,9 @@ impl Feed {
         if head.starts_with(BYTE_ORDER_MARK) {
             head.drain(..BYTE_ORDER_MARK.len());
         }
-        let is_all = feed.is_drained() && matches!(feed.supply, Supply::Ended(None));
-        feed.unread(&head);
-        (feed, Glimpse { head, is_all, ..Glimpse::default() })
+        let is_all = inflow.is_drained() && matches!(inflow.supply, Supply::Ended(None));
+        inflow.unread(&head);
+        (inflow, Glimpse { head, is_all, ..Glimpse::default() })
     }
 
     /// Where the next byte lies in the unpacked input.

@@ -9,13 +9,13 @@ use headwater_source::find;
 /// For each file: its inode, its length, and when it was last written.
 type Signature = Vec<(u64, u64, i64, i64)>;
 
-pub(crate) struct Changes {
+pub(crate) struct Rewrites {
     opened: Signature,
     /// The last look, and what it saw.
     looked: Mutex<Option<(Timestamp, Signature)>>,
 }
 
-impl Changes {
+impl Rewrites {
     const NANOS_BETWEEN_LOOKS: u64 = 1_000_000_000;
 
     /// It must be made before the files are read, so that no change falls between the two.
@@ -51,8 +51,8 @@ mod tests {
         let path = folder.path().join("owners.csv");
         let origin = Origin::Path(path.to_string_lossy().into());
         std::fs::write(&path, "a").unwrap();
-        let changes = Changes::new(&origin);
-        let look = |tenths: i64| changes.have_settled(&origin, Timestamp(tenths * 100_000_000));
+        let rewrites = Rewrites::new(&origin);
+        let look = |tenths: i64| rewrites.have_settled(&origin, Timestamp(tenths * 100_000_000));
         assert_eq!([0, 10].map(look), [false, false]);
         std::fs::remove_file(&path).unwrap();
         assert_eq!([20, 30].map(look), [false, false]);
