@@ -10,11 +10,13 @@ use std::time::Duration;
 use headwater_model::{Budget, OverBudget, Reservation, Timestamp};
 use rustix::fs::{Mode, OFlags};
 
-use super::cut::{Fault, Sequential};
+use super::cut::Fault;
 use super::entry::{Entry, Identity};
 use super::finder::Finder;
+use super::look::Looking;
 use super::orphans::{Orphan, Orphans};
 use super::position::{Position, Saved, Trail};
+use super::text::Sequential;
 use super::turns::Turns;
 use super::{Clock, Inspect, Lost, Pending, Step, between};
 use crate::inflow::reason;
@@ -31,7 +33,7 @@ const BYTES_AN_ENTRY: usize = 900;
 const BYTES_AN_ORPHAN: usize = 500;
 const BYTES_A_FRAMING: usize = 2 << 10;
 
-/// A follower of files. Its methods lie in `start`, `look`, `identify` and `read`, by what they do.
+/// A follower of files. Its methods lie in `start`, `look`, `names`, `identify` and `read`, by what they do.
 pub(super) struct Files<F> {
     pub finder: Finder,
     pub entries: BTreeMap<Identity, Entry>,
@@ -52,7 +54,7 @@ pub(super) struct Files<F> {
     pub unpacking: Option<(Identity, u64, Sequential)>,
     pub next_trail: u64,
     pub clock: Clock,
-    pub looking: super::look::Looking,
+    pub looking: Looking,
     pub seen_until: Option<Timestamp>,
     pub lost: Vec<Lost>,
     pub inspect: Inspect<F>,

@@ -1,99 +1,13 @@
 //! Telling one file's content from another's.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
-use std::sync::Arc;
-
-use memchr::{memchr, memchr_iter, memrchr};
-use rustix::fs::{SeekFrom, seek};
+use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::chunk::leading_nuls;
-use crate::inflow::{BYTE_ORDER_MARK, Inflow};
-use crate::input::Extent;
-use crate::unpack::unpack;
+use super::head::{HEAD, Head};
 
-/// How much of a file's start identifies it: more than any banner that two files might share.
-const HEAD: usize = 16 << 10;
 /// Each of this many first lines has a mark of its own. Further marks lie twice as far in each time.
 const MARKED_LINES: usize = 8;
-pub(super) const SEAM: usize = 256;
-
-/// The start of a file's text, after unpacking.
-pub(super) struct Head {
-    /// Where the text starts: past the NULs that truncation left, and a byte-order mark.
-    pub base: u64,
-    pub bytes: Vec<u8>,
-    /// The file's bytes are not its text.
-    pub is_packed: bool,
-    /// Unpacking failed before the head was full, as it does while the file is being compressed.
-    pub is_cut: bool,
-}
-
-impl Head {
-    pub(super) fn of(file: &Arc<File>, length: u64) -> io::Result<Self> {
-        let unpacked = unpack(Extent { file: file.clone(), start: 0, end: length })?;
-        if unpacked.verbatim {
-            let mut head = Self::plain(file, first_text(file)?)?;
-            if head.bytes.starts_with(BYTE_ORDER_MARK) {
-                head = Self::plain(file, head.base + BYTE_ORDER_MARK.len() as u64)?;
-            }
-            return Ok(head);
-        }
-        let (inflow, glimpse) = Inflow::from_file(unpacked);
-        let bytes = glimpse.head[..glimpse.head.len().min(HEAD)].to_vec();
-        Ok(Self { base: inflow.offset(), is_cut: !glimpse.is_all && bytes.len() < HEAD, bytes, is_packed: true })
-    }
-
-    pub(super) fn plain(file: &File, base: u64) -> io::Result<Self> {
-        let mut bytes = vec![0; HEAD];
-        let read = read_fully(file, &mut bytes, base)?;
-        bytes.truncate(read);
-        Ok(Self { base, bytes, is_packed: false, is_cut: false })
-    }
-
-    pub(super) fn is_full(&self) -> bool {
-        self.bytes.len() == HEAD
-    }
-
-    pub(super) fn end(&self) -> u64 {
-        self.base + self.bytes.len() as u64
-    }
-
-    /// Its bytes before a place in the file, if it reaches that far.
-    pub(super) fn before(&self, offset: u64) -> Option<&[u8]> {
-        self.bytes.get(..usize::try_from(offset.checked_sub(self.base)?).ok()?)
-    }
-}
-
-/// The place of the first byte that is not NUL. A hole is passed over without reading it.
-fn first_text(file: &File) -> io::Result<u64> {
-    let mut offset = seek(file, SeekFrom::Data(0)).unwrap_or(0);
-    let mut block = [0; 4 << 10];
-    loop {
-        let nuls = read_fully(file, &mut block, offset).map(|read| leading_nuls(&block[..read]))?;
-        offset += nuls as u64;
-        if nuls < block.len() {
-            return Ok(offset);
-        }
-    }
-}
-
-/// Fills `buffer`, unless the file ends first.
-pub(super) fn read_fully(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-    let mut filled = 0;
-    while filled < buffer.len() {
-        match file.read_at(&mut buffer[filled..], offset.saturating_add(filled as u64)) {
-            Ok(0) => break,
-            Ok(read) => filled += read,
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(filled)
-}
 
 /// Hashes of the successive pieces of a head, so that a shorter copy can be recognised too. At most 170 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,43 +69,4 @@ impl Fingerprint {
         }
         Likeness::Same
     }
-}
-
-/// A hash of the last bytes that were read. It proves that reading goes on where it stopped.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Seam {
-    length: u8,
-    hash: u64,
-}
-
-impl Seam {
-    pub(super) fn after(bytes: &[u8]) -> Self {
-        let last = &bytes[bytes.len().saturating_sub(SEAM - 1)..];
-        Self { length: last.len() as u8, hash: xxh3_64(last) }
-    }
-
-    pub(super) fn at(file: &File, offset: u64) -> io::Result<Self> {
-        let mut bytes = [0; SEAM];
-        let wanted = offset.min(SEAM as u64);
-        let read = read_fully(file, &mut bytes[..wanted as usize], offset - wanted)?;
-        Ok(Self::after(&bytes[..read]))
-    }
-
-    pub(super) fn length(self) -> usize {
-        self.length.into()
-    }
-
-    pub(super) fn is(self, bytes: &[u8]) -> bool {
-        bytes.len() == self.length() && (bytes.is_empty() || xxh3_64(bytes) == self.hash)
-    }
-
-    pub(super) fn is_in(self, file: &File, offset: u64) -> io::Result<bool> {
-        let mut bytes = [0; SEAM];
-        let read = read_fully(file, &mut bytes[..self.length()], offset.saturating_sub(self.length.into()))?;
-        Ok(self.is(&bytes[..read]))
-    }
-}
-
-pub(super) fn line_ends(bytes: &[u8]) -> u64 {
-    memchr_iter(b'\n', bytes).count() as u64
 }

@@ -10,10 +10,12 @@ use std::time::Duration;
 use super::cut::Fault;
 use super::entry::{Entry, Identity};
 use super::files::{Files, MOST_HANDLES, RETRY};
-use super::fingerprint::{Fingerprint, Head, Likeness, Seam};
+use super::fingerprint::{Fingerprint, Likeness};
+use super::head::Head;
 use super::orphans::Orphan;
 use super::position::{Cursor, Trail};
 use super::read::HALF_LINE_WAIT;
+use super::seam::Seam;
 use crate::Framing;
 use crate::rotation::Rotation;
 

@@ -12,13 +12,17 @@ mod entry;
 mod files;
 mod finder;
 mod fingerprint;
+mod head;
 mod identify;
 mod look;
+mod names;
 mod orphans;
 mod piped;
 mod position;
 mod read;
+mod seam;
 mod start;
+mod text;
 mod turns;
 mod watch;
 

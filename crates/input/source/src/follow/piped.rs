@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use headwater_model::{Budget, OverBudget, Reservation, Timestamp};
 
-use super::cut::{Ending, Fault, Rest, Sequential, Text, cut, past_preamble};
+use super::cut::{Ending, Fault, Rest, cut, past_preamble};
 use super::position::Cursor;
+use super::text::{Sequential, Text};
 use super::{Clock, Inspect, Lost, Pending, RECORD_WAIT, Records, Step};
 use crate::chunk::leading_nuls;
 use crate::inflow::{BYTE_ORDER_MARK, LARGEST_HEAD, SECOND_LINE_WAIT};

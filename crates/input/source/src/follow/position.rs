@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::entry::Identity;
-use super::fingerprint::{Fingerprint, Seam};
+use super::fingerprint::Fingerprint;
+use super::seam::Seam;
 
 /// Where a follower stands in every file, always between two records. About 200 bytes a file.
 ///

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use headwater_model::Timestamp;
 
-use super::cut::{Cut, Ending, Fault, Rest, Sequential, cut, past_preamble};
+use super::cut::{Cut, Ending, Fault, Rest, cut, past_preamble};
 use super::entry::Identity;
 use super::files::Files;
-use super::fingerprint::{Fingerprint, Head, Likeness};
+use super::fingerprint::{Fingerprint, Likeness};
+use super::head::Head;
 use super::position::{Cursor, Trail};
+use super::text::Sequential;
 use super::{Lost, RECORD_WAIT, Records, Step};
 use crate::inflow::FILE_HEAD;
 use crate::input::{Extent, open_file};
