@@ -4,9 +4,9 @@
 //! own, and helps the others once no input is left to open. So a scan has at most one file open for each reader.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use headwater_model::{Budget, OverBudget, Reservation};
+use headwater_model::{Budget, OverBudget, Reservation, lock};
 
 use crate::chunk::Filled;
 use crate::inflow::{Inflow, reason};
@@ -175,8 +175,4 @@ impl<F: Framing> ChunkReader<F> {
 
 fn chunk<F>(sequence: u64, input: usize, index: u64, framing: Option<Arc<F>>, filled: Filled) -> Chunk<F> {
     Chunk { sequence, input, index, offset: filled.offset, range: filled.range, framing, loss: filled.loss }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::Input;
+use crate::find::or_here;
 use crate::rotation::Rotation;
 
 /// One of a log's files.
@@ -36,8 +37,7 @@ pub fn families(inputs: &[Input]) -> Vec<Vec<Member>> {
     }
     let mut seen: HashSet<_> = inputs.iter().filter_map(Input::identity).collect();
     for (folder, families) in &mut folders {
-        let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-        for name in fs::read_dir(listed).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+        for name in fs::read_dir(or_here(folder)).into_iter().flatten().flatten().map(|entry| entry.file_name()) {
             let Some(Rotation { stem, generation }) = Rotation::of(&name) else { continue };
             let Some(family) = families.get_mut(&OsString::from(stem)).filter(|it| it.has_live_file) else { continue };
             let path = folder.join(&name);

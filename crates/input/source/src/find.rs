@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use headwater_model::Origin;
@@ -12,6 +12,7 @@ use crate::Input;
 
 /// Up to this many files are held open from the start, which lets a query outlive their rotation.
 const HELD_OPEN: usize = 32;
+pub(crate) const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// Why a path gives no input.
 #[derive(Debug, thiserror::Error)]
@@ -37,7 +38,7 @@ pub fn find(origin: &Origin) -> Result<Vec<Input>, FindError> {
     let mut inputs = match fs::metadata(&path) {
         Ok(metadata) if metadata.is_dir() => return Err(FindError::Folder(written.clone())),
         Ok(metadata) => vec![Input::at(path.into(), &metadata)],
-        Err(_) if path.contains(['*', '?', '[']) => matches(&path)?,
+        Err(_) if path.contains(WILDCARDS) => matches(&path)?,
         Err(error) if is_absence(&error) => Vec::new(),
         Err(error) => return Err(FindError::Unreachable { path: written.clone(), error }),
     };
@@ -50,17 +51,14 @@ pub fn find(origin: &Origin) -> Result<Vec<Input>, FindError> {
 
 fn matches(pattern: &str) -> Result<Vec<Input>, FindError> {
     // As in a shell, `*` passes over hidden files, such as an editor's copy of a log.
-    let hidden_wanted = Path::new(pattern).file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let is_wanted = |path: &PathBuf| {
-        hidden_wanted || !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    };
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let entries =
         glob::glob(pattern).map_err(|error| FindError::BadGlob { path: pattern.into(), reason: error.msg })?;
     let mut seen = HashSet::new();
     let mut inputs = Vec::new();
     for entry in entries {
         match entry {
-            Ok(path) if !is_wanted(&path) => {}
+            Ok(path) if is_hidden(&path) && !is_hidden(Path::new(pattern)) => {}
             Ok(path) => match fs::metadata(&path) {
                 // A pipe or socket that a glob happens to match might never end.
                 Ok(metadata) if !metadata.is_file() => {}
@@ -77,6 +75,11 @@ fn matches(pattern: &str) -> Result<Vec<Input>, FindError> {
 
 pub(crate) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// A path of one part has an empty folder, which cannot be listed under that name.
+pub(crate) fn or_here(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
 }
 
 /// A path inside SQL's quotes never passes through a shell.

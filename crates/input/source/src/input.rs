@@ -6,8 +6,10 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
+
+use headwater_model::lock;
 
 use crate::inflow::Inflow;
 use crate::pipe::Pipe;
@@ -194,7 +196,7 @@ impl Input {
         let opened = self.open_within(silence)?;
         let Kind::Pipe { state, .. } = &self.kind else { return Ok(opened.glimpse) };
         let glimpse = opened.glimpse.clone();
-        *state.lock().unwrap_or_else(PoisonError::into_inner) = PipeState::Glimpsed(Box::new(opened));
+        *lock(state) = PipeState::Glimpsed(Box::new(opened));
         Ok(glimpse)
     }
 
@@ -218,7 +220,7 @@ impl Input {
                 Ok(opened)
             }
             Kind::Pipe { path, state } => {
-                let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut state = lock(state);
                 match std::mem::replace(&mut *state, PipeState::Taken) {
                     PipeState::Glimpsed(opened) => Ok(*opened),
                     PipeState::Taken => Err(io::Error::other("a pipe can be read only once")),

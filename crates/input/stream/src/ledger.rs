@@ -3,9 +3,9 @@
 //! That gives every example its true line without a second pass, and the same tally on any number of threads.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use headwater_model::{Problem, Sighting, Tally};
+use headwater_model::{Problem, Sighting, Tally, lock};
 use headwater_scan::{Findings, History, MOST_COLUMNS};
 use headwater_source::Input;
 
@@ -49,7 +49,7 @@ impl Ledger {
 
     /// `preamble_lines` come before the input's first chunk.
     pub(crate) fn enter(&self, input: usize, index: u64, preamble_lines: u64, findings: Findings) {
-        let book = &mut *self.lock();
+        let book = &mut *lock(&self.book);
         if index == 0 {
             book.accounts[input].lines = preamble_lines;
         }
@@ -64,7 +64,7 @@ impl Ledger {
 
     /// Waits for the input's earlier chunks. Each is in the hands of a thread that is not waiting for a later one.
     pub(crate) fn history_before(&self, input: usize, index: u64) -> History {
-        let mut book = self.lock();
+        let mut book = lock(&self.book);
         book.waiting += 1;
         let is_early = |book: &mut Book| book.accounts[input].chunks < index && !book.abandoned;
         book = self.entered.wait_while(book, is_early).unwrap_or_else(PoisonError::into_inner);
@@ -73,20 +73,16 @@ impl Ledger {
     }
 
     pub(crate) fn abandon(&self) {
-        self.lock().abandoned = true;
+        lock(&self.book).abandoned = true;
         self.entered.notify_all();
     }
 
     pub(crate) fn close(&self) -> Tally {
-        let mut book = self.lock();
+        let mut book = lock(&self.book);
         while let Some(((input, _), findings)) = book.early.pop_first() {
             book.add(input, self.inputs[input].name(), findings);
         }
         book.tally.clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Noticing that a table's files have been written again.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use headwater_model::{Origin, Timestamp};
+use headwater_model::{Origin, Timestamp, lock};
 use headwater_source::find;
 
 /// For each file: its inode, its length, and when it was last written.
@@ -25,7 +25,7 @@ impl Rewrites {
 
     /// Whether the files differ from those that were opened, and have stood still since the last look.
     pub(crate) fn have_settled(&self, origin: &Origin, now: Timestamp) -> bool {
-        let mut looked = self.looked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut looked = lock(&self.looked);
         if looked.as_ref().is_some_and(|(then, _)| then.0.abs_diff(now.0) < Self::NANOS_BETWEEN_LOOKS) {
             return false;
         }

@@ -9,6 +9,7 @@ use headwater_model::Timestamp;
 
 /// The first line of the file `format`. The lines after it say what the segments hold.
 const VERSION: &str = "headwater spool 1\n";
+const START: &str = "start";
 
 /// One file of lines, named `NUMBER-STAMP.log`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,10 +108,7 @@ impl Folder {
     }
 
     pub(super) fn delete(&self, segment: &Segment) -> io::Result<()> {
-        match fs::remove_file(self.path.join(segment.name())) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-            _ => Ok(()),
-        }
+        self.remove(&segment.name())
     }
 
     /// Cuts off whatever follows the segment's last line end, and tells whether there was anything.
@@ -138,7 +136,7 @@ impl Folder {
 
     /// Replaces the time in the file `start` with `time`, if that is earlier or there is none. Gives the one it holds.
     pub(super) fn keep_earliest(&self, time: Timestamp) -> io::Result<Timestamp> {
-        let file = private().write(true).create(true).open(self.path.join("start"))?;
+        let file = private().write(true).create(true).open(self.path.join(START))?;
         let mut saved = String::new();
         (&file).take(32).read_to_string(&mut saved)?;
         let earliest = saved.trim().parse().map_or(time, Timestamp).min(time);
@@ -147,7 +145,11 @@ impl Folder {
     }
 
     pub(super) fn forget_start(&self) -> io::Result<()> {
-        match fs::remove_file(self.path.join("start")) {
+        self.remove(START)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        match fs::remove_file(self.path.join(name)) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }

@@ -29,6 +29,8 @@ pub(super) const MOST_HANDLES: usize = 64;
 const STEPS: usize = 64;
 /// A file that cannot be read is tried again this often, and reported at its second failure.
 pub(super) const RETRY: Duration = Duration::from_secs(2);
+/// How many of the trails that a file has lost are remembered.
+const MOST_DISOWNED: usize = 16;
 const BYTES_AN_ENTRY: usize = 900;
 const BYTES_AN_ORPHAN: usize = 500;
 const BYTES_A_FRAMING: usize = 2 << 10;
@@ -218,7 +220,7 @@ impl<F: Framing> Files<F> {
     pub(super) fn disown(&mut self, file: Identity) {
         let Some(entry) = self.entries.get_mut(&file) else { return };
         if let Some(trail) = &entry.trail {
-            entry.disowned.drain(..entry.disowned.len().saturating_sub(15));
+            entry.disowned.drain(..entry.disowned.len().saturating_sub(MOST_DISOWNED - 1));
             entry.disowned.push(trail.id);
             let why = "it was truncated or overwritten, and no copy was found of what may have been unread";
             let gap = (!trail.is_rotated || entry.has_unread && !entry.is_packed).then(|| why.into());

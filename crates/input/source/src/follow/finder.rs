@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -13,7 +13,7 @@ use glob::Pattern;
 
 use super::watch::Watcher;
 use crate::FindError;
-use crate::find::expand_home;
+use crate::find::{WILDCARDS, expand_home, is_absence, or_here};
 use crate::rotation::Rotation;
 
 /// How many levels `**` descends.
@@ -69,7 +69,7 @@ impl Finder {
         let is_literal = fs::metadata(&path).is_ok();
         let part = |component: Component<'_>| match component.as_os_str().to_str() {
             Some("**") if !is_literal => Ok(Part::Folders),
-            Some(text) if !is_literal && text.contains(['*', '?', '[']) => Pattern::new(text)
+            Some(text) if !is_literal && text.contains(WILDCARDS) => Pattern::new(text)
                 .map(Part::Wild)
                 .map_err(|error| FindError::BadGlob { path: written.into(), reason: error.msg }),
             _ => Ok(Part::Exact(component.as_os_str().into())),
@@ -194,7 +194,7 @@ impl Finder {
         let Some(folder) = self.folders.get(path) else { return };
         let entries = match (fs::read_dir(path), &self.last) {
             (Ok(entries), _) => entries,
-            (Err(error), _) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return,
+            (Err(error), _) if is_absence(&error) => return,
             (Err(error), Part::Wild(_)) if folder.spelled.is_some() => {
                 return listing.failures.push((path.into(), error));
             }
@@ -221,10 +221,6 @@ impl Finder {
             None => self.is_polling = true,
         }
     }
-}
-
-fn or_here(folder: &Path) -> &Path {
-    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
 }
 
 fn dangling(link: &Path) -> Option<PathBuf> {

@@ -88,10 +88,7 @@ impl<F: Framing> Piped<F> {
         self.note_growth();
         self.rest = cut.rest;
         let at = std::mem::replace(&mut self.cursor, cut.next);
-        if cut.is_too_long {
-            let line = at.lines.map_or(0, |lines| lines + 1);
-            self.lost.push(Lost { name: self.name.clone(), line, loss: Loss::LongRecord });
-        }
+        self.lost.extend(cut.is_too_long.then(|| at.long_record(&self.name)));
         Ok(match cut.rest {
             _ if !cut.range.is_empty() => Step::Records(Records {
                 trail: 0,

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::Lost;
 use super::entry::Identity;
 use super::fingerprint::Fingerprint;
 use super::seam::Seam;
+use crate::Loss;
 
 /// Where a follower stands in every file, always between two records. About 200 bytes a file.
 ///
@@ -101,5 +103,10 @@ pub(super) struct Cursor {
 impl Cursor {
     pub(super) fn at_start(offset: u64) -> Self {
         Self { offset, lines: Some(0), ..Self::default() }
+    }
+
+    /// The loss of the record that starts here, for its length.
+    pub(super) fn long_record(self, name: &Arc<str>) -> Lost {
+        Lost { name: name.clone(), line: self.lines.map_or(0, |lines| lines.saturating_add(1)), loss: Loss::LongRecord }
     }
 }

@@ -14,10 +14,10 @@ use super::fingerprint::{Fingerprint, Likeness};
 use super::head::Head;
 use super::position::{Cursor, Trail};
 use super::text::Sequential;
-use super::{Lost, RECORD_WAIT, Records, Step};
+use super::{RECORD_WAIT, Records, Step};
 use crate::inflow::FILE_HEAD;
 use crate::input::{Extent, open_file};
-use crate::{ChunkBuffer, Framing, Glimpse, Loss};
+use crate::{ChunkBuffer, Framing, Glimpse};
 
 /// How long a rotated file must be quiet before a last line without its end counts.
 pub(super) const HALF_LINE_WAIT: Duration = Duration::from_secs(3);
@@ -68,10 +68,7 @@ impl<F: Framing> Files<F> {
             entry.absent_at = entry.absent_at.max(read_at.filter(|_| !cut.range.is_empty()));
         }
         self.end_turn(file, cut.rest, quiet);
-        if cut.is_too_long {
-            let line = at.lines.map_or(0, |lines| lines.saturating_add(1));
-            self.lost.push(Lost { name: name.clone(), line, loss: Loss::LongRecord });
-        }
+        self.lost.extend(cut.is_too_long.then(|| at.long_record(&name)));
         if cut.range.is_empty() {
             return Ok((cut.rest == Rest::More).then_some(Step::Busy));
         }
