@@ -45,3 +45,4 @@ pub use scanner::{Findings, Scanner};
 pub use settings::{Mistake, Settings};
 pub use survey::{MOST_COLUMNS, Survey};
 pub use time::History;
+pub use value::excerpt;

@@ -69,7 +69,7 @@ pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
 }
 
 /// The start of some input, short enough for a message.
-pub(crate) fn excerpt(text: &[u8]) -> String {
+pub fn excerpt(text: &[u8]) -> String {
     const LENGTH: usize = 60;
     let start = String::from_utf8_lossy(&text[..text.len().min(4 * LENGTH + 4)]);
     let mut characters = start.chars();

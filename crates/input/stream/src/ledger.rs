@@ -6,8 +6,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use headwater_model::{Problem, Sighting, Tally, lock};
-use headwater_scan::{Findings, History, MOST_COLUMNS};
+use headwater_scan::{Findings, History};
 use headwater_source::Input;
+
+use crate::report::add_up;
 
 /// Shared by a scan's readers, each of which holds its lock for a moment after each chunk.
 pub(crate) struct Ledger {
@@ -106,9 +108,6 @@ impl Book {
         if let Some(history) = history {
             account.history = history;
         }
-        if self.tally.wider.len() >= MOST_COLUMNS {
-            tally.wider.retain(|name, _| self.tally.wider.contains_key(name));
-        }
-        self.tally.merge(tally);
+        add_up(&mut self.tally, tally);
     }
 }

@@ -5,11 +5,14 @@
 //!
 //! Internal to Headwater: this API may change in any release.
 
+mod buffer;
 mod error;
-mod example;
+mod file;
 mod heartbeat;
 mod ledger;
+mod piece;
 mod reach;
+mod report;
 mod rewrites;
 mod scan;
 mod seek;
@@ -19,6 +22,7 @@ mod tail;
 pub use error::OpenError;
 pub use headwater_scan::Description;
 pub use headwater_source::{Limits, Position};
-pub use scan::{Piece, Reader, Scan};
+pub use piece::Piece;
+pub use scan::{Reader, Scan};
 pub use stream::Stream;
 pub use tail::{Progress, Start, State, Tail, Unwanted};

@@ -11,7 +11,7 @@ use headwater_model::{Column, ColumnType, Problem, ScanRequest, TimeRange, hidde
 use headwater_scan::{History, Scanner};
 use headwater_source::{Framing, Input, Member, Sampler, families};
 
-use crate::scan::File;
+use crate::file::File;
 use crate::seek::{Probe, margin, seek};
 use crate::{OpenError, Stream};
 

@@ -1,17 +1,16 @@
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
-use headwater_model::{Budget, Example, OverBudget, Problem, Reservation, Size, Tally};
+use headwater_model::{Budget, Example, OverBudget, Problem, Reservation, Tally};
 use headwater_scan::{FileProfile, Findings, Profile, Scanner, Selection};
-use headwater_source::{Chunk, ChunkBuffer, ChunkReader, Chunks, Framing, Glimpse, Input, Limits, Loss};
+use headwater_source::{Chunk, ChunkReader, Chunks, Input, Limits, Loss};
 
-use crate::example::place_by_offset;
+use crate::Piece;
+use crate::buffer::LentBuffer;
+use crate::file::File;
 use crate::ledger::Ledger;
-use crate::stream::sample;
+use crate::report::{place_by_offset, problem_of};
 
 /// One pass over a stream, for one query.
 pub struct Scan {
@@ -25,70 +24,11 @@ pub struct Scan {
 /// One thread's part in a [`Scan`]. It holds about 1 MiB, and more while it reads a long record.
 pub struct Reader {
     source: ChunkReader<File>,
-    buffer: ChunkBuffer,
-    /// The buffer's bytes, while the last batch may still point into them.
-    lent: Option<Buffer>,
+    buffer: LentBuffer,
     scanner: Scanner,
     scanner_memory: Reservation,
     ledger: Arc<Ledger>,
     limits: Limits,
-}
-
-/// One chunk's rows.
-#[derive(Debug)]
-pub struct Piece {
-    /// Unique in the scan. If the request is `ordered`, dense from 0 in the order of the input.
-    pub sequence: u64,
-    /// Exactly the requested columns. Dropping it before the next read lets the reader reuse its buffer.
-    pub rows: RecordBatch,
-    /// The scan's tally has gained an entry in `wider`: these rows lack something that another plan would read.
-    pub too_narrow: bool,
-    /// How much input it was made from.
-    pub bytes: usize,
-    /// The times of its rows, if they were [unwanted](crate::Tail::skim), and so have nothing but those.
-    pub skimmed: Option<Range<i64>>,
-    /// From a [shared](crate::Tail::share) tail: the places of the rows from the far future, and an example of each
-    /// kind of row that a reader may have to leave out.
-    pub future_rows: Vec<usize>,
-    pub strays: BTreeMap<Problem, Example>,
-}
-
-impl Piece {
-    pub(crate) fn new(sequence: u64, rows: RecordBatch) -> Self {
-        let (too_narrow, bytes, skimmed, future_rows, strays) = Default::default();
-        Self { sequence, rows, too_narrow, bytes, skimmed, future_rows, strays }
-    }
-}
-
-/// A file's profile, as the source sees it.
-pub(crate) struct File {
-    pub profile: Arc<FileProfile>,
-    /// Some row that was followed has had a time of its own.
-    pub has_shown_times: AtomicBool,
-}
-
-impl File {
-    pub(crate) fn new(profile: &Profile, name: &str, glimpse: &Glimpse) -> Self {
-        Self { profile: Arc::new(profile.file(sample(name, glimpse))), has_shown_times: false.into() }
-    }
-}
-
-impl Framing for File {
-    fn is_lines(&self) -> bool {
-        self.profile.layout().is_lines()
-    }
-
-    fn preamble(&self) -> usize {
-        self.profile.layout().preamble()
-    }
-
-    fn whole(&self, bytes: &[u8]) -> usize {
-        self.profile.layout().whole(bytes)
-    }
-
-    fn recovers_at_next_line(&self) -> bool {
-        self.profile.layout().recovers_at_next_line()
-    }
 }
 
 impl Scan {
@@ -110,8 +50,7 @@ impl Scan {
     pub fn reader(&self) -> Reader {
         Reader {
             source: self.chunks.reader(),
-            buffer: ChunkBuffer::new(&self.budget),
-            lent: None,
+            buffer: LentBuffer::new(&self.budget),
             scanner: Scanner::new(self.selection.clone()),
             scanner_memory: self.budget.empty_reservation("the columns of a chunk of input"),
             ledger: self.ledger.clone(),
@@ -142,12 +81,10 @@ impl Reader {
     }
 
     fn try_read(&mut self) -> Result<Option<Piece>, OverBudget> {
-        if let Some(lent) = self.lent.take() {
-            self.buffer.bytes = lent.into_vec().unwrap_or_default();
-        }
-        let Some(chunk) = self.source.read(&mut self.buffer)? else { return Ok(None) };
+        let Some(chunk) = self.source.read(self.buffer.take_back())? else { return Ok(None) };
+        let text = self.buffer.lend(chunk.range.clone());
         let (rows, mut findings) = match chunk.framing.as_ref().filter(|_| !chunk.range.is_empty()) {
-            Some(file) => self.scan(&file.profile, &chunk)?,
+            Some(file) => self.scan(&file.profile, &chunk, text.clone())?,
             None => (self.scanner.nothing(), Findings::default()),
         };
         let bytes = chunk.range.len();
@@ -156,8 +93,7 @@ impl Reader {
             self.note(loss, &mut findings);
         }
         if self.ledger.starts_midway(chunk.input) {
-            let bytes = self.lent.as_deref().and_then(|lent| lent.get(chunk.range)).unwrap_or_default();
-            findings.tally.problems.values_mut().for_each(|it| place_by_offset(&mut it.first, bytes, chunk.offset));
+            findings.tally.problems.values_mut().for_each(|it| place_by_offset(&mut it.first, &text, chunk.offset));
         }
         let too_narrow = !findings.tally.wider.is_empty();
         let preamble_lines = chunk.framing.map_or(0, |file| file.profile.layout().preamble_lines());
@@ -165,11 +101,14 @@ impl Reader {
         Ok(Some(Piece { too_narrow, bytes, ..Piece::new(chunk.sequence, rows) }))
     }
 
-    fn scan(&mut self, file: &Arc<FileProfile>, chunk: &Chunk<File>) -> Result<(RecordBatch, Findings), OverBudget> {
-        self.scanner_memory.resize(self.scanner.appetite(file, &self.buffer.bytes[chunk.range.clone()]))?;
-        let lent = self.lent.insert(Buffer::from_vec(std::mem::take(&mut self.buffer.bytes)));
-        let bytes = lent.slice_with_length(chunk.range.start, chunk.range.len());
-        let scanned = self.scanner.scan(file, bytes, &mut || self.ledger.history_before(chunk.input, chunk.index));
+    fn scan(
+        &mut self,
+        file: &Arc<FileProfile>,
+        chunk: &Chunk<File>,
+        text: Buffer,
+    ) -> Result<(RecordBatch, Findings), OverBudget> {
+        self.scanner_memory.resize(self.scanner.appetite(file, &text))?;
+        let scanned = self.scanner.scan(file, text, &mut || self.ledger.history_before(chunk.input, chunk.index));
         self.scanner_memory.resize(self.scanner.memory().max(self.scanner_memory.bytes()))?;
         Ok(scanned)
     }
@@ -183,14 +122,6 @@ impl Reader {
             line = findings.line_ends;
         }
         findings.tally.note(problem, 1, Example { line, detail, ..Example::default() });
-    }
-}
-
-pub(crate) fn problem_of(loss: Loss, limits: Limits) -> (Problem, String) {
-    match loss {
-        Loss::LongRecord => (Problem::Malformed, format!("a record longer than {}", Size(limits.record))),
-        Loss::Unreadable(detail) => (Problem::Unreadable, detail),
-        Loss::Gap(detail) => (Problem::Gap, detail),
     }
 }
 

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use headwater_model::{Budget, Origin, ScanRequest, Shape, StreamDeclaration, TimeRange, Timestamp};
-use headwater_scan::{Description, Profile, Sample, Settings, Survey};
-use headwater_source::{Glimpse, Input, Limits, Outset, Position, find};
+use headwater_scan::{Description, Profile, Settings, Survey};
+use headwater_source::{Input, Limits, Outset, Position, find};
 
+use crate::file::sample;
 use crate::heartbeat::Pace;
 use crate::reach::reach;
 use crate::rewrites::Rewrites;
@@ -174,9 +175,4 @@ impl Stream {
         let narrowed = self.limits.chunk / request.columns.len().div_ceil(COLUMNS_TO_A_CHUNK).max(1);
         Limits { chunk: narrowed.max(SMALLEST_CHUNK).min(self.limits.chunk), ..self.limits }
     }
-}
-
-pub(crate) fn sample<'a>(name: &'a str, glimpse: &'a Glimpse) -> Sample<'a> {
-    let Glimpse { head, is_all, probes, modified } = glimpse;
-    Sample { name, head, is_all: *is_all, probes, modified: *modified }
 }

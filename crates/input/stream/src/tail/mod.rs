@@ -14,14 +14,16 @@ use arrow_select::filter::filter_record_batch;
 use headwater_model::{
     Budget, ColumnType, Example, OverBudget, Problem, Reservation, ScanRequest, Tally, TimeRange, Timestamp,
 };
-use headwater_scan::{History, MOST_COLUMNS, Profile};
-use headwater_source::{ChunkBuffer, Follower, Limits, Lost, Outset, Position, Records, Step};
+use headwater_scan::{History, Profile};
+use headwater_source::{Follower, Limits, Lost, Outset, Position, Records, Step};
 
 pub use self::columns::Unwanted;
 use self::columns::{Columns, times};
 use self::sift::{example, locate, sift, suspects};
+use crate::buffer::LentBuffer;
+use crate::file::File;
 use crate::heartbeat::{Arrival, Heartbeat};
-use crate::scan::{File, problem_of};
+use crate::report::{add_up, problem_of};
 use crate::{OpenError, Piece, Stream};
 
 /// A source is quiet after this long without a row, and behind while input has waited this long.
@@ -63,9 +65,7 @@ pub enum State {
 /// The rows of a stream as they are written. It holds about 1 MiB, and 1 KiB for each file.
 pub struct Tail {
     follower: Follower<File>,
-    buffer: ChunkBuffer,
-    /// The buffer's bytes, while the last batch may still point into them.
-    lent: Option<Buffer>,
+    buffer: LentBuffer,
     profile: Arc<Profile>,
     host: String,
     columns: Columns,
@@ -96,8 +96,7 @@ impl Tail {
         stream.claim_pipe()?;
         Ok(Self {
             follower: Follower::new(&stream.origin, outset, limits, budget, inspect)?,
-            buffer: ChunkBuffer::new(budget),
-            lent: None,
+            buffer: LentBuffer::new(budget),
             profile: stream.profile.clone(),
             host: stream.host.clone(),
             columns,
@@ -124,10 +123,7 @@ impl Tail {
         if self.state == State::Ended {
             return Ok(None);
         }
-        if let Some(lent) = self.lent.take() {
-            self.buffer.bytes = lent.into_vec().unwrap_or_default();
-        }
-        let step = self.follower.read(now, &mut self.buffer)?;
+        let step = self.follower.read(now, self.buffer.take_back())?;
         for Lost { name, line, loss } in self.follower.take_lost() {
             let (problem, detail) = problem_of(loss, self.limits);
             self.tally.records += u64::from(problem == Problem::Malformed);
@@ -212,10 +208,9 @@ impl Tail {
 
     fn scan(&mut self, records: &Records<File>, now: Timestamp) -> Result<Piece, OverBudget> {
         let file = &records.framing.profile;
-        let appetite = self.columns.scanner.appetite(file, &self.buffer.bytes[records.range.clone()]);
+        let chunk = self.buffer.lend(records.range.clone());
+        let appetite = self.columns.scanner.appetite(file, &chunk);
         self.scanner_memory.resize(appetite)?;
-        let lent = self.lent.insert(Buffer::from_vec(std::mem::take(&mut self.buffer.bytes)));
-        let chunk = lent.slice_with_length(records.range.start, records.range.len());
         let history = || self.histories.get(&records.trail).cloned().unwrap_or_default();
         let (rows, mut findings, skimmed) = self.columns.scan(file, &chunk, history);
         self.scanner_memory.resize(self.columns.memory().max(appetite))?;
@@ -292,9 +287,6 @@ impl Tail {
                 sighting.first.clone_from(&earlier.first);
             }
         }
-        if self.tally.wider.len() >= MOST_COLUMNS {
-            tally.wider.retain(|name, _| self.tally.wider.contains_key(name));
-        }
-        self.tally.merge(tally);
+        add_up(&mut self.tally, tally);
     }
 }

@@ -6,10 +6,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, BooleanArray, RecordBatch, TimestampNanosecondArray};
 use arrow_buffer::Buffer;
 use headwater_model::{Example, Problem, TimeRange, Timestamp};
+use headwater_scan::excerpt;
 use headwater_source::Records;
 
-use crate::example::{excerpt, line_of, place_by_offset};
-use crate::scan::File;
+use crate::file::File;
+use crate::report::{line_of, place_by_offset};
 
 /// For each reason to leave rows out: how many there are, and the place of one.
 pub(super) type Strays = BTreeMap<Problem, (u64, usize)>;
@@ -25,7 +26,10 @@ pub(super) fn sift(
     let mut is_kept = |(row, time): (usize, Option<i64>)| {
         let is_future = !future.is_empty() && future.binary_search(&row).is_ok();
         let verdict = wanted.admits(time.map(Timestamp), closed_before, is_future);
-        verdict.unwrap_or_else(|problem| (strays.entry(problem).or_insert((0, row)).0 += 1, false).1)
+        verdict.unwrap_or_else(|problem| {
+            strays.entry(problem).or_insert((0, row)).0 += 1;
+            false
+        })
     };
     (BooleanArray::new(times.iter().enumerate().map(&mut is_kept).collect(), None), strays)
 }
@@ -43,7 +47,7 @@ pub(super) fn suspects(times: &TimestampNanosecondArray, future: &[usize], heart
 /// A row's time and text, and its line in the chunk. `raw` holds the text of each of the chunk's rows.
 pub(super) fn example(raw: &RecordBatch, times: &TimestampNanosecondArray, chunk: &Buffer, row: usize) -> Example {
     let raw = raw.column(0).as_string_view().iter().map(Option::unwrap_or_default);
-    let record = excerpt(raw.clone().nth(row).unwrap_or_default());
+    let record = excerpt(raw.clone().nth(row).unwrap_or_default().as_bytes());
     let stamp = times.is_valid(row).then(|| format!("stamped {}: ", Timestamp(times.value(row))));
     Example {
         line: line_of(chunk, raw.take(row + 1)),

@@ -1,8 +1,24 @@
-//! Saying where in its file a problem lies.
+//! Saying what was wrong with input, and where in its file.
 
-use headwater_model::Example;
+use headwater_model::{Example, Problem, Size, Tally};
+use headwater_scan::MOST_COLUMNS;
+use headwater_source::{Limits, Loss};
 
-const EXCERPT_LENGTH: usize = 60;
+pub(crate) fn problem_of(loss: Loss, limits: Limits) -> (Problem, String) {
+    match loss {
+        Loss::LongRecord => (Problem::Malformed, format!("a record longer than {}", Size(limits.record))),
+        Loss::Unreadable(detail) => (Problem::Unreadable, detail),
+        Loss::Gap(detail) => (Problem::Gap, detail),
+    }
+}
+
+/// Adds a chunk's tally to a total. Input can have new keys without end, so those past a bound are left out.
+pub(crate) fn add_up(total: &mut Tally, mut tally: Tally) {
+    if total.wider.len() >= MOST_COLUMNS {
+        tally.wider.retain(|name, _| total.wider.contains_key(name));
+    }
+    total.merge(tally);
+}
 
 /// For a chunk whose first line's number is unknown: turns a line of `chunk` into an offset in the file.
 pub(crate) fn place_by_offset(example: &mut Example, chunk: &[u8], offset: u64) {
@@ -21,11 +37,4 @@ pub(crate) fn line_of<'a>(chunk: &[u8], records: impl Iterator<Item = &'a str>) 
         }
     }
     1 + memchr::memchr_iter(b'\n', &chunk[..start]).count() as u64
-}
-
-pub(crate) fn excerpt(record: &str) -> String {
-    let mut characters = record.chars();
-    let shown = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.to_string() };
-    let start: String = characters.by_ref().take(EXCERPT_LENGTH).map(shown).collect();
-    if characters.next().is_some() { start + "…" } else { start }
 }
