@@ -1,6 +1,6 @@
 //! Numbers as a spreadsheet shows them: `(3)`, `3-`, `$1.50`, `１２`.
 
-const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+pub(crate) const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 
 /// That a file writes numbers so.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

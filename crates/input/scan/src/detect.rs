@@ -1,13 +1,13 @@
 //! Telling a file's format from a sample of it.
 
-use memchr::{memchr_iter, memrchr};
+use memchr::memrchr;
 
 use crate::app::Style;
 use crate::csv::{self, Dialect};
 use crate::format::{Format, FormatName};
 use crate::kernel::Marks;
 use crate::repair::repair;
-use crate::table::{Table, content};
+use crate::table::{Table, lines_of};
 use crate::{Sample, Settings, access, json, logfmt, syslog};
 
 /// How many lines of the head, and of each probe, have a say in the format.
@@ -66,10 +66,8 @@ pub(crate) fn whole_lines(sample: Sample<'_>) -> &[u8] {
 /// The first `eligible` lines of the head and of each probe, trimmed.
 pub(crate) fn voters<'a>(sample: Sample<'a>, eligible: impl Fn(&[u8]) -> bool + Copy) -> Vec<&'a [u8]> {
     let lines = |bytes: &'a [u8]| {
-        let mut start = 0;
-        let ends = memchr_iter(b'\n', bytes).chain([bytes.len()]);
-        let lines = ends.filter_map(move |end| content(bytes, std::mem::replace(&mut start, end + 1)..end));
-        lines.map(|line| &bytes[line]).filter(move |line| eligible(line)).take(VOTERS).map(<[u8]>::trim_ascii)
+        let lines = lines_of(bytes).filter_map(move |(_, content)| Some(&bytes[content?]));
+        lines.filter(move |line| eligible(line)).take(VOTERS).map(<[u8]>::trim_ascii)
     };
     lines(whole_lines(sample)).chain(sample.probes.iter().flat_map(|probe| lines(probe))).collect()
 }
@@ -145,6 +143,6 @@ fn has_documents(head: &[u8], voters: &[&[u8]]) -> bool {
 
 /// Whether `.csv` or `.tsv` is among the endings of a file's name, as in `sales.csv.gz`.
 fn is_named_as_table(path: &str) -> bool {
-    let endings = path.rsplit('/').next().unwrap_or(path).split('.').skip(1);
-    endings.into_iter().any(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"))
+    let mut endings = path.rsplit('/').next().unwrap_or(path).split('.').skip(1);
+    endings.any(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"))
 }

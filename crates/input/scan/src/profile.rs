@@ -10,7 +10,7 @@ use jiff::fmt::strtime;
 use crate::binding::CONTAINER_COLUMNS;
 use crate::evidence::is_usual_time_name;
 use crate::format::FormatName;
-use crate::settings::nearest;
+use crate::mistake::nearest;
 use crate::time::{DateOrder, Horizon};
 use crate::{Layout, Mistake, Sample, Settings, Survey};
 

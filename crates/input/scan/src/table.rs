@@ -181,6 +181,13 @@ impl Table {
     }
 }
 
+/// Each line without its line feed, and its content. The last is what follows the last line feed.
+pub(crate) fn lines_of(bytes: &[u8]) -> impl Iterator<Item = (Range<usize>, Option<Range<usize>>)> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
+    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end).map(|line| (line.clone(), content(bytes, line)))
+}
+
 /// A line without what is no part of its record: NULs and a byte-order mark before it, a carriage return after.
 /// `None` if it is blank.
 #[inline(always)]

@@ -5,13 +5,13 @@ mod piece;
 
 use std::ops::Range;
 
-use memchr::{memchr_iter, memrchr};
+use memchr::memrchr;
 pub(crate) use names::Names;
 use piece::Piece;
 
 use crate::app::{LONGEST_TRACE, Style};
 use crate::repair::repair;
-use crate::table::{Cell, Syntax, content};
+use crate::table::{Cell, Syntax, lines_of};
 
 /// A split line is taken as it stands once this much of the file has passed without its next piece.
 const LONGEST_WAIT: usize = 1 << 20;
@@ -73,13 +73,6 @@ impl Wrapping {
         joiner.finish_records();
         (joiner.text, joiner.origins)
     }
-}
-
-/// Each line without its line feed, and its content. The last is what follows the last line feed.
-fn lines_of(bytes: &[u8]) -> impl Iterator<Item = (Range<usize>, Option<Range<usize>>)> {
-    let mut start = 0;
-    let ends = memchr_iter(b'\n', bytes).chain([bytes.len()]);
-    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end).map(|line| (line.clone(), content(bytes, line)))
 }
 
 /// Tells where a chunk may end. Nothing is joined across such a place, so rows do not depend on where chunks do end.

@@ -1,6 +1,6 @@
 //! What one cell looks like, for telling a header from the rows below it.
 
-use crate::accounting::Accounting;
+use crate::accounting::{Accounting, CURRENCIES};
 use crate::number::Decimal;
 use crate::time::Written;
 use crate::value::{Notation, is_missing};
@@ -21,7 +21,7 @@ pub(super) fn is_unit(cell: &str) -> bool {
         "% ns us µs ms s sec seconds min h b bytes kb kib mb mib gb gib mm cm m km g kg °c $ € £ usd eur";
     let cell = cell.trim();
     let is_enclosed = matches!(cell.as_bytes(), [b'(', .., b')'] | [b'[', .., b']']);
-    is_enclosed && !cell[1..].starts_with(|first: char| first.is_ascii_digit() || "$€£¥₹".contains(first))
+    is_enclosed && !cell[1..].starts_with(|first: char| first.is_ascii_digit() || CURRENCIES.contains(&first))
         || UNITS.split(' ').any(|unit| unit.eq_ignore_ascii_case(cell))
 }
 

@@ -2,6 +2,7 @@
 
 mod cell;
 mod detect;
+mod grid;
 mod split;
 mod totals;
 

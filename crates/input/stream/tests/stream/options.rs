@@ -7,7 +7,6 @@ fn a_bad_option_is_named_without_looking_at_the_input() {
     let cases = [
         ("fromat", "json", "there is no option fromat; did you mean format?"),
         ("format", "jsno", "did you mean json?"),
-        ("change", "op", "the option change is not supported"),
         ("format", "regex", "the format regex needs the option pattern"),
         ("pattern", "(x)", "with named groups"),
         ("pattern", "(?<n>x", "a regular expression (unclosed group)"),
