@@ -109,7 +109,6 @@ impl Overlay {
     pub fn nearest(&self, key: Id, count: usize) -> Vec<Peer> {
         let mut ids: Vec<Id> = self.ring.leaves().collect();
         ids.sort_by_key(|id| id.remoteness(key));
-        ids.dedup();
         ids.into_iter().filter_map(|id| self.ring.contact(id)).take(count).collect()
     }
 
@@ -134,12 +133,12 @@ impl Overlay {
 
     /// Routes `payload` to the node nearest `key`, where it is [`Event::Delivered`].
     pub fn route(&mut self, key: Id, payload: Bytes) {
-        self.forward(Routed { key, origin: self.me, hops: 0, cargo: Cargo::Payload(payload) });
+        self.dispatch(key, Cargo::Payload(payload));
     }
 
     /// Starts a tree at the node nearest `topic`, if there is none. The root answers with [`Event::RootFound`].
     pub fn create(&mut self, topic: Id) {
-        self.forward(Routed { key: topic, origin: self.me, hops: 0, cargo: Cargo::Create });
+        self.dispatch(topic, Cargo::Create);
     }
 
     pub fn subscribe(&mut self, topic: Id) {
@@ -227,6 +226,10 @@ impl Overlay {
         }
     }
 
+    fn dispatch(&mut self, key: Id, cargo: Cargo) {
+        self.forward(Routed { key, origin: self.me, hops: 0, cargo });
+    }
+
     /// Takes a routed message one hop on, or delivers it.
     fn forward(&mut self, routed: Routed) {
         let next = if routed.cargo == Cargo::Join {
@@ -303,7 +306,7 @@ impl Overlay {
     pub fn handle_timeout(&mut self, now: Instant) {
         let Some(tick) = self.ticker.tick(now) else { return };
         for key in self.ring.sought() {
-            self.forward(Routed { key, origin: self.me, hops: 0, cargo: Cargo::Seek });
+            self.dispatch(key, Cargo::Seek);
         }
         self.ring.tick(now, tick, &self.scribe.relatives(), &mut self.out);
         self.mend();

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::message::{Body, Edge, Publication, TreeMessage};
+use crate::message::{Edge, Publication, TreeMessage};
 use crate::output::Outbox;
 use crate::{Event, Id, Peer};
 
@@ -104,7 +104,7 @@ impl Tree {
         self.seen.push_front(publication.stamp);
         let topic = self.topic;
         for child in self.children() {
-            out.send(child.address, Body::Tree(TreeMessage::Multicast { topic, publication: publication.clone() }));
+            out.send_tree(child, TreeMessage::Multicast { topic, publication: publication.clone() });
         }
         if self.subscribed {
             out.tell(Event::Published { topic, payload: publication.payload });

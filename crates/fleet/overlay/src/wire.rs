@@ -15,7 +15,7 @@ const PROTOCOL_VERSION: u8 = 1;
 /// The versions that are read. They include those that the releases before and after this one write.
 const READABLE: RangeInclusive<u8> = 1..=1;
 
-/// The longest message that is decoded. Partials are not messages, and have no such limit.
+/// The longest message that is decoded. A transport may carry less. Partials are not messages, and have no such limit.
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
 /// Why a peer's bytes were refused.

@@ -1,10 +1,16 @@
 use headwater_overlay::Id;
+use serde::Serialize;
 
 const BUCKETS: usize = 64;
 
 /// Sums up a set of records in 64 parts, by the leading bits of their ids, so that two members find where they differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Digests([u64; BUCKETS]);
+
+/// One record's digest. Members compare these, so it is part of the protocol.
+pub(crate) fn digest(record: &impl Serialize) -> u64 {
+    Id::of(postcard::to_stdvec(record).expect("postcard represents a record")).0 as u64
+}
 
 fn bucket(id: Id) -> usize {
     (id.0 >> (u128::BITS - BUCKETS.ilog2())) as usize

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use headwater_overlay::Id;
 use serde::{Deserialize, Serialize};
 
-use crate::digests::{Digests, is_among};
+use crate::digests::{Digests, digest, is_among};
 use crate::stored::{Unreadable, seal, unseal};
 
 const MAX_KEY_BYTES: usize = 1 << 10;
@@ -105,7 +105,7 @@ impl Map {
         if offered.value.len() > MAX_VALUE_BYTES {
             return Err(MapFull::Value(offered.value.len()));
         }
-        let stamp = Stamp { version: offered.version, digest: digest(key, &offered) };
+        let stamp = Stamp { version: offered.version, digest: digest(&(key, &offered)) };
         if !self.lacks(key, stamp) {
             return Ok(false);
         }
@@ -151,10 +151,6 @@ impl Map {
         let slots = self.slots.iter().filter(move |(_, slot)| is_among(slot.id, buckets));
         slots.map(|(key, slot)| (key.clone(), slot.stamp))
     }
-}
-
-fn digest(key: &str, held: &Versioned) -> u64 {
-    Id::of(postcard::to_stdvec(&(key, held)).expect("postcard represents an entry")).0 as u64
 }
 
 #[cfg(test)]

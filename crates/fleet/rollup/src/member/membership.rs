@@ -5,7 +5,7 @@ use headwater_overlay::{Id, Peer};
 
 use super::Member;
 use crate::roster::Change;
-use crate::{DropError, Event, Host, State, Unreadable, roster_gossip};
+use crate::{DropError, Event, Host, State, Unreadable, gossip};
 
 impl<P> Member<P> {
     /// Every host that is expected, this one too, in the order of their ids.
@@ -45,7 +45,7 @@ impl<P> Member<P> {
         let (roster, overlay) = (&mut self.context.roster, &mut self.context.overlay);
         let me = overlay.me().id;
         if roster.declare(self.now, me, State::Left).is_some() {
-            roster_gossip::send_entries(self.now, &overlay.watched(), [me], roster, overlay);
+            gossip::rosters::send_entries(self.now, &overlay.watched(), [me], roster, overlay);
         }
         self.has_left = true;
     }

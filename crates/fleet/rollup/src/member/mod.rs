@@ -12,12 +12,11 @@ use headwater_overlay::{self as overlay, BadMessage, Id, Instant, Message, Outpu
 use self::namesakes::Namesakes;
 use crate::config::{check_labels, check_name};
 use crate::context::Context;
-use crate::gossip::Gossip;
+use crate::gossip::{self, Gossip};
 use crate::message::{Header, Payload};
 use crate::queries::Queries;
 use crate::roster::Roster;
 use crate::{Action, AskError, BadConfig, Config, Event, Host, Map, QueryId, State, Task, TooManyQueries};
-use crate::{map_gossip, roster_gossip};
 
 /// One member of a fleet: its place in the ring, its roster, and its share of every query.
 ///
@@ -257,11 +256,11 @@ impl<P> Member<P> {
             Payload::Query { query, lease, message } => self.queries.handle(from, query, lease, message, context),
             Payload::Roster(message) => {
                 let changes =
-                    roster_gossip::reconcile(self.now, from, message, &mut context.roster, &mut context.overlay);
+                    gossip::rosters::reconcile(self.now, from, message, &mut context.roster, &mut context.overlay);
                 changes.into_iter().for_each(|change| self.follow(change));
             }
             Payload::Map(message) => {
-                let entries = map_gossip::reconcile(from, message, &mut self.map, &mut context.overlay);
+                let entries = gossip::maps::reconcile(from, message, &mut self.map, &mut context.overlay);
                 self.put_all(entries);
             }
             Payload::NameHeld { at } => self.challenge(at),

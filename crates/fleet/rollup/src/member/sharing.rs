@@ -65,8 +65,11 @@ impl<P> Member<P> {
     }
 
     pub(super) fn put_all(&mut self, entries: Vec<(String, Versioned)>) {
-        if let Some(error) = entries.into_iter().fold(None, |error, (key, value)| self.put(&key, value).err().or(error))
-        {
+        let mut refusal = None;
+        for (key, value) in entries {
+            refusal = self.put(&key, value).err().or(refusal);
+        }
+        if let Some(error) = refusal {
             tracing::warn!(%error, "could not store what the fleet shares");
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use headwater_overlay::{Id, Instant, Peer, TICK};
 
 use crate::config::{check_labels, check_name};
-use crate::digests::{Digests, is_among};
+use crate::digests::{Digests, digest, is_among};
 use crate::message::{Entry, Epoch, Seat};
 use crate::{DropError, Host, State};
 
@@ -37,8 +37,7 @@ struct Record {
 
 impl Record {
     fn new(host: Host, epoch: Epoch, age: Duration, stored: Instant) -> Self {
-        let said = (host.id, host.address, &host.version, &host.labels, epoch, host.state);
-        let digest = Id::of(postcard::to_stdvec(&said).expect("postcard represents a record")).0 as u64;
+        let digest = digest(&(host.id, host.address, &host.version, &host.labels, epoch, host.state));
         Self { digest, host, epoch, age, stored, witnessed: 0, is_remembered: false }
     }
 

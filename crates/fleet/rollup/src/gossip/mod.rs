@@ -1,3 +1,6 @@
+pub(crate) mod maps;
+pub(crate) mod rosters;
+
 use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
@@ -6,7 +9,6 @@ use headwater_overlay::{Id, Instant, Overlay, Peer};
 
 use crate::map::Map;
 use crate::roster::Roster;
-use crate::{map_gossip, roster_gossip};
 
 /// The least time between two batches of news, so that a fleet which starts at once does not send each entry alone.
 const PACE: Duration = Duration::from_millis(50);
@@ -52,14 +54,14 @@ impl Gossip {
         self.quiet_until = now + PACE;
         let before = mem::replace(&mut self.adjacent, overlay.adjacent().collect());
         let (mut listeners, newcomers): (Vec<Peer>, _) = self.adjacent.iter().partition(|peer| before.contains(peer));
-        roster_gossip::send_buckets(&newcomers, roster, overlay);
-        map_gossip::compare(&newcomers, map, overlay);
+        rosters::send_buckets(&newcomers, roster, overlay);
+        maps::compare(&newcomers, map, overlay);
         for _ in 0..SHORTCUTS {
             let shortcut = self.next_route(overlay);
             listeners.extend(shortcut.filter(|peer| !listeners.contains(peer)));
         }
-        roster_gossip::send_entries(now, &listeners, mem::take(&mut self.hosts), roster, overlay);
-        map_gossip::send_entries(&listeners, mem::take(&mut self.keys), map, overlay);
+        rosters::send_entries(now, &listeners, mem::take(&mut self.hosts), roster, overlay);
+        maps::send_entries(&listeners, mem::take(&mut self.keys), map, overlay);
         true
     }
 
@@ -73,10 +75,10 @@ impl Gossip {
     pub(crate) fn tick(&mut self, tick: u64, roster: &Roster, map: &Map, overlay: &mut Overlay) {
         if tick.is_multiple_of(COMPARE_EVERY) {
             let partner = self.next_route(overlay);
-            roster_gossip::compare(partner.as_slice(), roster, overlay);
-            map_gossip::compare(partner.as_slice(), map, overlay);
+            rosters::compare(partner.as_slice(), roster, overlay);
+            maps::compare(partner.as_slice(), map, overlay);
         } else if !map.is_reconciled() {
-            map_gossip::compare(&self.adjacent, map, overlay);
+            maps::compare(&self.adjacent, map, overlay);
         }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) fn reconcile(
 ) -> Vec<(String, Versioned)> {
     let mut reply = |message| send(&[from], Payload::Map(message), overlay);
     match message {
-        MapMessage::Digest { digest, wants_reply } if digest == map.digests().whole() => {
+        MapMessage::Digest { digest, wants_reply } if digest == map.digest() => {
             map.is_reconciled = true;
             if wants_reply {
                 reply(MapMessage::Digest { digest, wants_reply: false });
@@ -53,7 +53,7 @@ pub(crate) fn reconcile(
 
 /// Starts a comparison. A map that has never been found equal to another wants to hear when it is.
 pub(crate) fn compare(with: &[Peer], map: &Map, overlay: &mut Overlay) {
-    let message = MapMessage::Digest { digest: map.digests().whole(), wants_reply: !map.is_reconciled };
+    let message = MapMessage::Digest { digest: map.digest(), wants_reply: !map.is_reconciled };
     send(with, Payload::Map(message), overlay);
 }
 
