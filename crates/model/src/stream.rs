@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Column, TimeRange};
 
-/// The columns that every stream has, and that `*` leaves out.
+/// The columns that Headwater adds to a stream, and that `*` leaves out.
 pub mod hidden {
     /// The value of the stream's time column, or NULL if it has none.
     pub const TIME: &str = "_time";

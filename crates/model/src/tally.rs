@@ -113,7 +113,7 @@ impl Tally {
         self.wider.keys().filter(move |name| !is_unfit(name))
     }
 
-    /// Whether the answer is incomplete: a file or over a tenth of the lines were lost, or a promise was broken.
+    /// Whether an unknown number of rows, or over a tenth of the lines, may be missing or wrong.
     pub fn is_incomplete(&self) -> bool {
         self.count(&Problem::Unreadable) > 0
             || self.count(&Problem::Gap) > 0

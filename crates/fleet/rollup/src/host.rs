@@ -32,7 +32,7 @@ pub enum State {
 
 impl State {
     /// Whether an answer without the host is incomplete.
-    pub fn is_expected(self) -> bool {
+    pub(crate) fn is_expected(self) -> bool {
         matches!(self, Self::Up | Self::Silent)
     }
 

@@ -156,8 +156,10 @@ impl Drop for Feed {
 }
 
 /// Copies what a journal or a topic has within `times` into `folder`, in place of what it held, and gives it as files.
+/// A topic is copied to its end.
 ///
-/// What could not be copied leaves a line there that says why and is no JSON, so the query reports it as malformed.
+/// What could not be copied of a journal leaves a line there that says why and is no JSON, so the query reports it as
+/// malformed.
 pub fn read_once(
     declaration: &StreamDeclaration,
     folder: &Path,

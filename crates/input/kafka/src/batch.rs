@@ -39,7 +39,7 @@ impl Position {
     }
 }
 
-/// What a reader got in one go. It holds about [`Batch::SIZE`], and one line more.
+/// What a reader got in one go. It holds about 1 MiB, and one line more.
 #[derive(Default)]
 pub struct Batch {
     /// The position before the first line.
@@ -54,7 +54,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub const SIZE: usize = 1 << 20;
+    pub(crate) const SIZE: usize = 1 << 20;
     /// What a line can cost beside its text.
     const OVERHEAD: usize = size_of::<Run>() + size_of::<(usize, Timestamp)>();
 

@@ -32,7 +32,7 @@ pub struct Stream {
     pub(crate) host: String,
     pub(crate) pace: Pace,
     pub(crate) limits: Limits,
-    scanned: AtomicBool,
+    is_pipe_claimed: AtomicBool,
     /// Only a table has these.
     reopening: Option<(StreamDeclaration, Rewrites)>,
 }
@@ -93,7 +93,7 @@ impl Stream {
             host: host.into(),
             pace: Pace::of(declaration),
             limits: Limits::default(),
-            scanned: false.into(),
+            is_pipe_claimed: false.into(),
             reopening,
         })
     }
@@ -166,7 +166,7 @@ impl Stream {
 
     pub(crate) fn claim_pipe(&self) -> Result<(), OpenError> {
         match self.inputs.iter().find(|input| input.is_pipe()) {
-            Some(pipe) if self.scanned.swap(true, Relaxed) => Err(OpenError::AlreadyRead(pipe.name().into())),
+            Some(pipe) if self.is_pipe_claimed.swap(true, Relaxed) => Err(OpenError::AlreadyRead(pipe.name().into())),
             _ => Ok(()),
         }
     }

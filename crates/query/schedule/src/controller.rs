@@ -41,6 +41,8 @@ impl Controller {
     const LONGEST_HOLD: Duration = Duration::from_secs(16);
     /// A need that is back within this time of easing never really went.
     const REBOUND: Duration = Duration::from_secs(20);
+    /// A need counts as back if the share must rise by more than this.
+    const LEAP: f64 = 0.25;
 
     /// The cores that drops must save.
     pub fn update(&mut self, now: Duration, strain: Strain) -> f64 {
@@ -49,7 +51,7 @@ impl Controller {
         let since_easing = self.eased_at.map(|then| now.saturating_sub(then));
         if needed > self.share + band {
             self.hold = match since_easing {
-                Some(time) if time < Self::REBOUND && needed > self.share + 0.25 => 2 * self.hold,
+                Some(time) if time < Self::REBOUND && needed > self.share + Self::LEAP => 2 * self.hold,
                 _ => self.hold,
             };
             (self.share, self.easing, self.eased_at) = (needed, None, None);
@@ -58,7 +60,7 @@ impl Controller {
             self.easing = Some((since, most));
             // A job that is behind reads through the calm after a spike in an instant, and would shed all of that.
             let is_over = most == 0.0 && self.hold == Self::SHORTEST_HOLD;
-            if is_over || now.saturating_sub(since) >= self.hold.min(Self::LONGEST_HOLD) {
+            if is_over || now.saturating_sub(since) >= self.hold {
                 (self.share, self.easing, self.eased_at) = (most, None, Some(now));
             }
         } else {

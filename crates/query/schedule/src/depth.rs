@@ -39,7 +39,7 @@ impl Level {
 pub struct Depth(f64);
 
 impl Depth {
-    pub const NONE: Self = Self(0.0);
+    const NONE: Self = Self(0.0);
 
     /// The least level that is kept, of something of this rank.
     pub fn floor(self, rank: Rank) -> Level {

@@ -28,7 +28,7 @@ pub enum Policy {
 impl Policy {
     pub const ALL: [Self; 7] =
         [Self::Fifo, Self::RoundRobin, Self::MinCost, Self::MinLatency, Self::MinMemory, Self::Chain, Self::Utility];
-    pub const NAMES: [&str; 7] = ["fifo", "round-robin", "min-cost", "min-latency", "min-memory", "chain", "utility"];
+    const NAMES: [&str; 7] = ["fifo", "round-robin", "min-cost", "min-latency", "min-memory", "chain", "utility"];
 
     /// The CPU after which a piece of work gives way, and that one train should take.
     pub fn quantum(self) -> Duration {
