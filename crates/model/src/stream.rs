@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Column, TimeRange};
 
-/// The columns that every stream has, and that `*` leaves out.
+/// The columns that Headwater adds to a stream, and that `*` leaves out.
 pub mod hidden {
     /// The value of the stream's time column, or NULL if it has none.
     pub const TIME: &str = "_time";
@@ -41,7 +41,7 @@ pub struct StreamDeclaration {
     pub traits: Traits,
 }
 
-/// What a declaration says about the meaning of its rows. The planner heeds it, and the input crates do not.
+/// What a declaration says about the meaning of its rows. The planner heeds it, and reading does not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Traits {
     /// Its rows are a relation, and not a stream.

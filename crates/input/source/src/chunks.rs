@@ -4,12 +4,12 @@
 //! own, and helps the others once no input is left to open. So a scan has at most one file open for each reader.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use headwater_model::{Budget, OverBudget, Reservation};
+use headwater_model::{Budget, OverBudget, Reservation, lock};
 
 use crate::chunk::Filled;
-use crate::feed::{Feed, reason};
+use crate::inflow::{Inflow, reason};
 use crate::input::Extent;
 use crate::{Chunk, ChunkBuffer, Framing, Glimpse, Input, Limits, Loss, span};
 
@@ -39,7 +39,7 @@ struct Reading<F> {
 
 enum Access {
     Spans(Extent),
-    Feed(Box<Feed>, Reservation, Option<Arc<AtomicU64>>),
+    Inflow(Box<Inflow>, Reservation, Option<Arc<AtomicU64>>),
 }
 
 /// One thread's way to a scan's chunks.
@@ -119,9 +119,9 @@ impl<F: Framing> Chunks<F> {
                     return Ok(Some(chunk(sequence, input, index, Some(framing), filled)));
                 }
                 Access::Spans(_) => {}
-                Access::Feed(feed, reservation, taken) => {
-                    reservation.resize(feed.memory())?;
-                    if let Some(filled) = feed.next(&*framing, self.limits, buffer, &self.stopped)? {
+                Access::Inflow(inflow, reservation, taken) => {
+                    reservation.resize(inflow.memory())?;
+                    if let Some(filled) = inflow.next(&*framing, self.limits, buffer, &self.stopped)? {
                         let read = taken.as_ref().map_or(filled.range.len() as u64, |taken| taken.swap(0, Relaxed));
                         self.bytes_read.fetch_add(read, Relaxed);
                         return Ok(Some(chunk(self.sequence(), input, index, Some(framing), filled)));
@@ -142,8 +142,8 @@ impl<F: Framing> Chunks<F> {
         let access = match opened.plain {
             Some(extent) if framing.is_lines() => Access::Spans(extent),
             _ => {
-                opened.feed.skip(framing.preamble());
-                Access::Feed(Box::new(opened.feed), self.budget.empty_reservation("unpacking a file"), opened.taken)
+                opened.inflow.skip(framing.preamble());
+                Access::Inflow(Box::new(opened.inflow), self.budget.empty_reservation("unpacking a file"), opened.taken)
             }
         };
         Ok(Some(Reading { input, next_index: 0, framing, access }))
@@ -175,8 +175,4 @@ impl<F: Framing> ChunkReader<F> {
 
 fn chunk<F>(sequence: u64, input: usize, index: u64, framing: Option<Arc<F>>, filled: Filled) -> Chunk<F> {
     Chunk { sequence, input, index, offset: filled.offset, range: filled.range, framing, loss: filled.loss }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

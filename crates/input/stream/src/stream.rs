@@ -4,12 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use headwater_model::{Budget, Origin, ScanRequest, Shape, StreamDeclaration, TimeRange, Timestamp};
-use headwater_scan::{Description, Profile, Sample, Settings, Survey};
-use headwater_source::{Glimpse, Input, Limits, Outset, Position, find};
+use headwater_scan::{Description, Profile, Settings, Survey};
+use headwater_source::{Input, Limits, Outset, Position, find};
 
-use crate::changes::Changes;
+use crate::file::sample;
 use crate::heartbeat::Pace;
 use crate::reach::reach;
+use crate::rewrites::Rewrites;
 use crate::{OpenError, Scan, Start, Tail};
 
 /// At most this many files are sampled, evenly spread, and this many records in all.
@@ -31,9 +32,9 @@ pub struct Stream {
     pub(crate) host: String,
     pub(crate) pace: Pace,
     pub(crate) limits: Limits,
-    scanned: AtomicBool,
+    is_pipe_claimed: AtomicBool,
     /// Only a table has these.
-    reopening: Option<(StreamDeclaration, Changes)>,
+    reopening: Option<(StreamDeclaration, Rewrites)>,
 }
 
 impl Stream {
@@ -70,7 +71,7 @@ impl Stream {
     ) -> Result<Self, OpenError> {
         let silence = if is_followed { SILENCE } else { Duration::MAX };
         let settings = Settings::new(declaration)?;
-        let reopening = declaration.traits.is_table.then(|| (declaration.clone(), Changes::new(&declaration.origin)));
+        let reopening = declaration.traits.is_table.then(|| (declaration.clone(), Rewrites::new(&declaration.origin)));
         let inputs = find(&declaration.origin)?;
         let can_reread = !inputs.iter().any(Input::is_pipe);
         let filled: Vec<_> = inputs.iter().filter(|input| !input.is_empty()).collect();
@@ -92,14 +93,14 @@ impl Stream {
             host: host.into(),
             pace: Pace::of(declaration),
             limits: Limits::default(),
-            scanned: false.into(),
+            is_pipe_claimed: false.into(),
             reopening,
         })
     }
 
     /// A table opened anew, if its files have changed and then stood still. It looks at most once a second.
     pub fn reopened(&self, now: Timestamp) -> Result<Option<Self>, OpenError> {
-        let changed = self.reopening.as_ref().filter(|(_, changes)| changes.have_settled(&self.origin, now));
+        let changed = self.reopening.as_ref().filter(|(_, rewrites)| rewrites.have_settled(&self.origin, now));
         match changed.map(|(declaration, _)| Self::open_labelled(declaration, &self.host, &self.profile.labels)) {
             Some(Err(error)) if error.is_absent() => Ok(None),
             opened => opened.transpose(),
@@ -165,7 +166,7 @@ impl Stream {
 
     pub(crate) fn claim_pipe(&self) -> Result<(), OpenError> {
         match self.inputs.iter().find(|input| input.is_pipe()) {
-            Some(pipe) if self.scanned.swap(true, Relaxed) => Err(OpenError::AlreadyRead(pipe.name().into())),
+            Some(pipe) if self.is_pipe_claimed.swap(true, Relaxed) => Err(OpenError::AlreadyRead(pipe.name().into())),
             _ => Ok(()),
         }
     }
@@ -174,9 +175,4 @@ impl Stream {
         let narrowed = self.limits.chunk / request.columns.len().div_ceil(COLUMNS_TO_A_CHUNK).max(1);
         Limits { chunk: narrowed.max(SMALLEST_CHUNK).min(self.limits.chunk), ..self.limits }
     }
-}
-
-pub(crate) fn sample<'a>(name: &'a str, glimpse: &'a Glimpse) -> Sample<'a> {
-    let Glimpse { head, is_all, probes, modified } = glimpse;
-    Sample { name, head, is_all: *is_all, probes, modified: *modified }
 }

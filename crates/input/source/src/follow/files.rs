@@ -10,14 +10,16 @@ use std::time::Duration;
 use headwater_model::{Budget, OverBudget, Reservation, Timestamp};
 use rustix::fs::{Mode, OFlags};
 
-use super::cut::{Fault, Sequential};
+use super::cut::Fault;
 use super::entry::{Entry, Identity};
-use super::find::Finder;
+use super::finder::Finder;
+use super::look::Looking;
 use super::orphans::{Orphan, Orphans};
 use super::position::{Position, Saved, Trail};
+use super::text::Sequential;
 use super::turns::Turns;
 use super::{Clock, Inspect, Lost, Pending, Step, between};
-use crate::feed::reason;
+use crate::inflow::reason;
 use crate::rotation::Rotation;
 use crate::{ChunkBuffer, Framing, Limits, Loss};
 
@@ -27,11 +29,13 @@ pub(super) const MOST_HANDLES: usize = 64;
 const STEPS: usize = 64;
 /// A file that cannot be read is tried again this often, and reported at its second failure.
 pub(super) const RETRY: Duration = Duration::from_secs(2);
+/// How many of the trails that a file has lost are remembered.
+const MOST_DISOWNED: usize = 16;
 const BYTES_AN_ENTRY: usize = 900;
 const BYTES_AN_ORPHAN: usize = 500;
 const BYTES_A_FRAMING: usize = 2 << 10;
 
-/// A follower of files. Its methods lie in `start`, `look`, `identify` and `read`, by what they do.
+/// A follower of files. Its methods lie in `start`, `look`, `names`, `identify` and `read`, by what they do.
 pub(super) struct Files<F> {
     pub finder: Finder,
     pub entries: BTreeMap<Identity, Entry>,
@@ -52,7 +56,7 @@ pub(super) struct Files<F> {
     pub unpacking: Option<(Identity, u64, Sequential)>,
     pub next_trail: u64,
     pub clock: Clock,
-    pub looking: super::look::Looking,
+    pub looking: Looking,
     pub seen_until: Option<Timestamp>,
     pub lost: Vec<Lost>,
     pub inspect: Inspect<F>,
@@ -216,7 +220,7 @@ impl<F: Framing> Files<F> {
     pub(super) fn disown(&mut self, file: Identity) {
         let Some(entry) = self.entries.get_mut(&file) else { return };
         if let Some(trail) = &entry.trail {
-            entry.disowned.drain(..entry.disowned.len().saturating_sub(15));
+            entry.disowned.drain(..entry.disowned.len().saturating_sub(MOST_DISOWNED - 1));
             entry.disowned.push(trail.id);
             let why = "it was truncated or overwritten, and no copy was found of what may have been unread";
             let gap = (!trail.is_rotated || entry.has_unread && !entry.is_packed).then(|| why.into());

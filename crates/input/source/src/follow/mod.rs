@@ -10,15 +10,19 @@
 mod cut;
 mod entry;
 mod files;
-mod find;
+mod finder;
 mod fingerprint;
+mod head;
 mod identify;
 mod look;
+mod names;
 mod orphans;
 mod piped;
 mod position;
 mod read;
+mod seam;
 mod start;
+mod text;
 mod turns;
 mod watch;
 
@@ -120,7 +124,7 @@ impl<F: Framing> Follower<F> {
     }
 
     /// Stops relying on inotify, as if the system had none.
-    pub fn poll(&mut self) {
+    pub fn stop_watching(&mut self) {
         if let Kind::Files(files) = &mut self.0 {
             files.finder.stop_watching();
             files.looking.is_urgent = true;

@@ -7,15 +7,17 @@ use std::time::Duration;
 
 use headwater_model::Timestamp;
 
-use super::cut::{Cut, Ending, Fault, Rest, Sequential, cut, past_preamble};
+use super::cut::{Cut, Ending, Fault, Rest, cut, past_preamble};
 use super::entry::Identity;
 use super::files::Files;
-use super::fingerprint::{Fingerprint, Head, Likeness};
+use super::fingerprint::{Fingerprint, Likeness};
+use super::head::Head;
 use super::position::{Cursor, Trail};
-use super::{Lost, RECORD_WAIT, Records, Step};
-use crate::feed::FILE_HEAD;
+use super::text::Sequential;
+use super::{RECORD_WAIT, Records, Step};
+use crate::inflow::FILE_HEAD;
 use crate::input::{Extent, open_file};
-use crate::{ChunkBuffer, Framing, Glimpse, Loss};
+use crate::{ChunkBuffer, Framing, Glimpse};
 
 /// How long a rotated file must be quiet before a last line without its end counts.
 pub(super) const HALF_LINE_WAIT: Duration = Duration::from_secs(3);
@@ -66,10 +68,7 @@ impl<F: Framing> Files<F> {
             entry.absent_at = entry.absent_at.max(read_at.filter(|_| !cut.range.is_empty()));
         }
         self.end_turn(file, cut.rest, quiet);
-        if cut.is_too_long {
-            let line = at.lines.map_or(0, |lines| lines.saturating_add(1));
-            self.lost.push(Lost { name: name.clone(), line, loss: Loss::LongRecord });
-        }
+        self.lost.extend(cut.is_too_long.then(|| at.long_record(&name)));
         if cut.range.is_empty() {
             return Ok((cut.rest == Rest::More).then_some(Step::Busy));
         }
@@ -105,7 +104,7 @@ impl<F: Framing> Files<F> {
         if let Some((_, length, text)) = self.unpacking.take_if(|unpacking| unpacking.0 == file) {
             if length != entry.length {
                 return;
-            } else if let Some(why) = text.feed.failure() {
+            } else if let Some(why) = text.inflow.failure() {
                 return self.note_failure(file, why.into());
             } else if text.is_final() {
                 trail.spent = Some(length);
@@ -196,7 +195,7 @@ impl<F: Framing> Files<F> {
             if trail.spent.is_none() {
                 self.inspect(opened.glimpse, u64::MAX, trail);
             }
-            self.unpacking = Some((file, length, Sequential::new(opened.feed, opened.is_compressed)));
+            self.unpacking = Some((file, length, Sequential::new(opened.inflow, opened.is_compressed)));
         }
         let Some((_, _, text)) = &mut self.unpacking else { return Ok(Outcome::Nothing) };
         if trail.spent.is_some() {

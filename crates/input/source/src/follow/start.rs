@@ -8,11 +8,14 @@ use headwater_model::Budget;
 
 use super::entry::{Entry, Identity};
 use super::files::Files;
-use super::find::Finder;
-use super::fingerprint::{Fingerprint, Head, Seam, line_ends, read_fully};
+use super::finder::Finder;
+use super::fingerprint::Fingerprint;
+use super::head::Head;
 use super::identify::Newcomer;
 use super::orphans::Orphan;
 use super::position::{Cursor, Position, Saved, Trail};
+use super::seam::Seam;
+use super::text::{line_ends, read_fully};
 use super::{Inspect, Outset};
 use crate::rotation::Rotation;
 use crate::{FindError, Framing, Input, Limits};

@@ -1,21 +1,21 @@
 //! Noticing that a table's files have been written again.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use headwater_model::{Origin, Timestamp};
+use headwater_model::{Origin, Timestamp, lock};
 use headwater_source::find;
 
 /// For each file: its inode, its length, and when it was last written.
 type Signature = Vec<(u64, u64, i64, i64)>;
 
-pub(crate) struct Changes {
+pub(crate) struct Rewrites {
     opened: Signature,
     /// The last look, and what it saw.
     looked: Mutex<Option<(Timestamp, Signature)>>,
 }
 
-impl Changes {
+impl Rewrites {
     const NANOS_BETWEEN_LOOKS: u64 = 1_000_000_000;
 
     /// It must be made before the files are read, so that no change falls between the two.
@@ -25,7 +25,7 @@ impl Changes {
 
     /// Whether the files differ from those that were opened, and have stood still since the last look.
     pub(crate) fn have_settled(&self, origin: &Origin, now: Timestamp) -> bool {
-        let mut looked = self.looked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut looked = lock(&self.looked);
         if looked.as_ref().is_some_and(|(then, _)| then.0.abs_diff(now.0) < Self::NANOS_BETWEEN_LOOKS) {
             return false;
         }
@@ -51,8 +51,8 @@ mod tests {
         let path = folder.path().join("owners.csv");
         let origin = Origin::Path(path.to_string_lossy().into());
         std::fs::write(&path, "a").unwrap();
-        let changes = Changes::new(&origin);
-        let look = |tenths: i64| changes.have_settled(&origin, Timestamp(tenths * 100_000_000));
+        let rewrites = Rewrites::new(&origin);
+        let look = |tenths: i64| rewrites.have_settled(&origin, Timestamp(tenths * 100_000_000));
         assert_eq!([0, 10].map(look), [false, false]);
         std::fs::remove_file(&path).unwrap();
         assert_eq!([20, 30].map(look), [false, false]);
