@@ -80,7 +80,7 @@ pub trait Audience {
     fn progress(&mut self, _read: u64, _total: Option<u64>) {}
 }
 
-/// Gives an audience the frames of an answer whose header is known before its rows.
+/// Gives an audience the frames of an answer that ends. The last one says whether it was complete.
 pub(crate) struct Frames<'a> {
     pub(crate) audience: &'a mut dyn Audience,
     header: FrameHeader,
@@ -99,7 +99,10 @@ impl<'a> Frames<'a> {
     }
 
     pub(crate) fn finish(mut self, schema: SchemaRef, ending: &Ending) -> Result<Outcome, Stop> {
-        if self.is_empty {
+        // The master can find a broken promise after it has given its last rows.
+        let header = ending.header(self.strict);
+        if self.is_empty || header.complete != self.header.complete {
+            self.header = header;
             self.give(None, &RecordBatch::new_empty(schema))?;
         }
         self.audience.warn(ending);

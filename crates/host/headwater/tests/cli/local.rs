@@ -41,6 +41,22 @@ fn frames_are_by_window_and_the_last_tells_whether_all_was_read() {
 }
 
 #[test]
+fn the_last_frame_is_incomplete_if_a_join_finds_a_broken_promise() {
+    let files = Scratch::new();
+    let log = |name, ids: [i64; 3]| {
+        files.append(name, &lines((0..3).map(|at| json!({"ts": 1_772_445_600 + at, "id": ids[at]}))))
+    };
+    let script = format!(
+        "CREATE STREAM a (ORDERED (id)) WITH (path = '{}'); CREATE STREAM b (ORDERED (id)) WITH (path = '{}');
+        SELECT id FROM a JOIN b USING (id)",
+        log("a", [1, 2, 9]),
+        log("b", [9, 2, 1]),
+    );
+    let frames = query(&script, &["--output", "frames"]).says(3, &["broke a promise"]).rows();
+    assert_eq!(frames.last().unwrap()["complete"], false);
+}
+
+#[test]
 fn exit_statuses() {
     let files = Scratch::new();
     let log = files.append("log", &(lines(vec![json!({"n": 1}); 20]) + "{\"n\n"));
