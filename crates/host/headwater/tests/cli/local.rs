@@ -144,6 +144,14 @@ fn a_sliding_top_is_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn grouping_by_nothing_makes_one_group_without_an_aggregate_too() {
+    let files = Scratch::new();
+    let log = files.append("log", &lines([1, 2, 3].map(|n| json!({"n": n}))));
+    assert_eq!(query(&format!("SELECT 7 AS x FROM '{log}' GROUP BY ()"), &[]).clean_rows(), [json!({"x": 7})]);
+    query(&format!("SELECT n FROM '{log}' GROUP BY ()"), &[]).says(2, &["n must be in GROUP BY"]);
+}
+
+#[test]
 fn a_type_widens_for_a_value_deep_in_a_file() {
     let files = Scratch::new();
     let log = files.append("log", &with_a_surprise(json!({"n": 0.5, "Late": 7})));

@@ -85,7 +85,13 @@ impl Clauses {
             let error = SqlError::new("unnest cannot be in a condition");
             return Err(error.help("unnest in a subquery, and use its column").into());
         }
-        clauses.finish(names, query, prefer)
+        let mut clauses = clauses.finish(names, query, prefer)?;
+        // `GROUP BY ()` makes one group even with no aggregate, and leaves no key to say so.
+        let has_group_by = matches!(&written.group_by, GroupByExpr::Expressions(entries, _) if !entries.is_empty());
+        if has_group_by && !clauses.is_grouped() {
+            clauses.sets = Some(vec![Vec::new()]);
+        }
+        Ok(clauses)
     }
 
     fn finish(mut self, names: &mut Names, query: Option<&ast::Query>, prefer: Prefer) -> Result<Self, Stop> {
