@@ -166,6 +166,23 @@ fn a_type_widens_for_a_value_deep_in_a_file() {
 }
 
 #[test]
+fn a_key_deep_in_a_file_tells_whole_rows_apart_though_the_result_does_not_show_it() {
+    let files = Scratch::new();
+    let log = files.append("log", &with_a_surprise(json!({"n": 1, "pad": "x".repeat(40), "cause": "disk"})));
+    for rows in [
+        format!("SELECT DISTINCT * FROM '{log}'"),
+        format!("SELECT * FROM '{log}' GROUP BY ALL"),
+        format!("SELECT * FROM '{log}' UNION SELECT * FROM '{log}'"),
+    ] {
+        assert_eq!(
+            query(&format!("SELECT count(*) AS n FROM ({rows})"), &[]).clean_rows(),
+            [json!({"n": 2})],
+            "{rows}"
+        );
+    }
+}
+
+#[test]
 fn a_value_that_the_query_cannot_take_is_null_and_reported() {
     let files = Scratch::new();
     let log = files.append("log", &with_a_surprise(json!({"n": "many"})));

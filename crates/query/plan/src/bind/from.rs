@@ -47,7 +47,11 @@ impl Binder<'_> {
                     let relation = self.factor(relation, scope)?;
                     (self.windowed(relation, call, scope)?, alias)
                 }
-                Some(Lifted::Stream(kind, query)) => (to_stream(self.query(query, scope, true)?, *kind)?, alias),
+                Some(Lifted::Stream(kind, query)) => {
+                    let relation = self.query(query, scope, true)?;
+                    self.compared.extend(relation.whole.iter().cloned());
+                    (to_stream(relation, *kind)?, alias)
+                }
                 None => (self.named(name, scope)?, alias),
             },
             TableFactor::Derived { lateral: true, .. } => {

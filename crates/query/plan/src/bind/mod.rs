@@ -105,6 +105,9 @@ pub(crate) struct Binder<'a> {
     guessed: Vec<Guess>,
     /// The columns of the labels that the query asks for.
     labels: BTreeSet<String>,
+    /// The open streams whose whole rows are compared somewhere. A key that no sample held can tell two of them apart,
+    /// whether or not the result shows it.
+    compared: BTreeSet<RelationName>,
     /// The views being expanded, outermost first.
     views: Vec<RelationName>,
     relations: usize,
@@ -170,6 +173,7 @@ impl<'a> Binder<'a> {
             follows,
             guessed: Vec::new(),
             labels: BTreeSet::new(),
+            compared: BTreeSet::new(),
             views: Vec::new(),
             relations: 0,
             private_reads: 0,
@@ -185,7 +189,10 @@ impl<'a> Binder<'a> {
         loop {
             (self.relations, self.made_up_names) = (0, 0);
             match self.text(sql, false) {
-                Ok(relation) => return Ok(relation),
+                Ok(mut relation) => {
+                    relation.whole.append(&mut self.compared);
+                    return Ok(relation);
+                }
                 Err(Stop::Failed(error)) => return Err(error),
                 Err(Stop::NewColumn) => self.guessed.iter_mut().for_each(|guess| guess.is_planned = true),
             }

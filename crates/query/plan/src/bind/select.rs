@@ -71,6 +71,9 @@ impl Binder<'_> {
             input.bounds.iter().flatten().filter_map(|bound| items.iter().position(|item| item.expr == *bound));
         let whole = || clauses.whole.iter().map(|&member| &input.members[member]);
         let open: Vec<_> = whole().filter_map(|member| member.open.clone()).collect();
+        if !keeps_rows {
+            self.compared.extend(whole().flat_map(|member| member.whole.iter().cloned()));
+        }
         let may_withdraw_rows = clauses.has_over() || clauses.limit.is_some() && !clauses.order.is_empty();
         Ok(Relation {
             hidden: names[visible..].iter().cloned().collect(),

@@ -64,6 +64,9 @@ impl Binder<'_> {
             }
         };
         let relation = combined(plan, &sides)?;
+        if !keeps_rows {
+            self.compared.extend(relation.whole.iter().cloned());
+        }
         let time_of = |relation: &Relation| relation.columns().position(|name| name == hidden::TIME);
         let is_in_line = |side: &Relation| carried.contains(&hidden::TIME) || time_of(side) == time_of(&relation);
         let times_of = |side: &Relation| if is_in_line(side) { side.times } else { Times::Assigned };
