@@ -98,6 +98,14 @@ fn a_file_of_sql_is_read_no_further_than_a_script_can_go() {
 }
 
 #[test]
+fn a_range_of_dates_is_limited_beyond_the_years_of_a_timestamp_too() {
+    let days =
+        |from, to| query(&format!("SELECT cardinality(range(DATE '{from}', DATE '{to}', INTERVAL '1 day')) AS n"), &[]);
+    assert_eq!(days("1600-01-01", "1601-01-01").clean_rows(), [json!({"n": 366})]);
+    days("0001-01-01", "9999-12-31").says(2, &["the limit is 16MiB"]);
+}
+
+#[test]
 fn a_file_that_is_still_empty_may_have_a_time_a_change_column_and_promises() {
     let files = Scratch::new();
     let empty = files.append("empty", "");

@@ -142,11 +142,15 @@ fn text_at(texts: &[ArrayRef], place: usize, row: usize) -> Option<&str> {
 /// A number itself, a text's length, or a time or an interval in nanoseconds.
 fn magnitudes(values: &ArrayRef) -> Result<Vec<f64>> {
     const DAY: f64 = 86_400e9;
+    // A cast to nanoseconds would lose the times that lie furthest apart.
+    let ticks_of = |nanos: f64| Ok(magnitudes(&cast(values, &DataType::Int64)?)?.iter().map(|it| it * nanos).collect());
     let values = match values.data_type() {
         text if text.is_string() || text.is_binary() => length(values)?,
-        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
-            cast(&cast(values, &DataType::Timestamp(TimeUnit::Nanosecond, None))?, &DataType::Int64)?
-        }
+        DataType::Date32 => return ticks_of(DAY),
+        DataType::Timestamp(TimeUnit::Second, _) => return ticks_of(1e9),
+        DataType::Date64 | DataType::Timestamp(TimeUnit::Millisecond, _) => return ticks_of(1e6),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => return ticks_of(1e3),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => return ticks_of(1.0),
         DataType::Interval(_) => {
             let intervals =
                 values.as_primitive_opt::<IntervalMonthDayNanoType>().into_iter().flat_map(|it| it.values());
