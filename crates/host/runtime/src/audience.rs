@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use headwater_model::{Failure, FrameHeader, TimeRange, Timestamp};
+use headwater_model::{Failure, FrameHeader, Hosts, TimeRange, Timestamp};
 use headwater_node::Ending;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -107,5 +107,49 @@ impl<'a> Frames<'a> {
         }
         self.audience.warn(ending);
         Ok(Outcome::of(ending, self.strict))
+    }
+}
+
+/// Warns of a host when it goes missing, and not again while it stays so.
+#[derive(Default)]
+pub(crate) struct MissingHosts(Vec<String>);
+
+impl MissingHosts {
+    pub(crate) fn note(&mut self, hosts: &Hosts, audience: &mut dyn Audience) {
+        if hosts.missing.iter().any(|host| !self.0.contains(host)) {
+            audience.warn(&Ending { hosts: hosts.clone(), ..Ending::default() });
+        }
+        self.0.clone_from(&hosts.missing);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Warned(Vec<String>);
+
+    impl Audience for Warned {
+        fn frame(&mut self, _: &FrameHeader, _: &RecordBatch) -> Result<(), Stop> {
+            Ok(())
+        }
+
+        fn warn(&mut self, ending: &Ending) {
+            self.0.push(ending.hosts.missing.join(" "));
+        }
+
+        fn takes_new_columns(&self) -> bool {
+            false
+        }
+    }
+
+    #[test]
+    fn a_host_that_goes_missing_as_another_returns_is_named() {
+        let (mut missing, mut warned) = (MissingHosts::default(), Warned(Vec::new()));
+        for names in ["", "a", "a", "b", "b c", "c", "", "c"] {
+            let hosts = Hosts { missing: names.split_whitespace().map(String::from).collect(), ..Hosts::default() };
+            missing.note(&hosts, &mut warned);
+        }
+        assert_eq!(warned.0, ["a", "b", "b c", "c"]);
     }
 }

@@ -11,6 +11,7 @@ use headwater_node::{Call, Ending, Errand, FrameDecoder, FrameHead, Head};
 
 use super::line::{Break, Line};
 use super::{Client, out_of_turn, unless};
+use crate::audience::MissingHosts;
 use crate::{Audience, Outcome, QueryOptions, Stop};
 
 /// How often the problems of a job that is followed are told.
@@ -25,7 +26,7 @@ struct Showing<'a> {
     /// With the version whose columns they have.
     changes: Option<(u64, Changes)>,
     /// The hosts that the last changes lacked.
-    missing: Vec<String>,
+    missing: MissingHosts,
     warned: Option<Instant>,
     is_incomplete: bool,
 }
@@ -121,10 +122,7 @@ impl Showing<'_> {
                 changes.add(rows)?;
                 // Changes are not revisions of one another, so they do not go by the job's name.
                 let header = FrameHeader { job: None, ..header };
-                let known = std::mem::replace(&mut self.missing, header.hosts.missing.clone());
-                if self.missing.iter().any(|host| !known.contains(host)) {
-                    self.audience.warn(&Ending { hosts: header.hosts.clone(), ..Ending::default() });
-                }
+                self.missing.note(&header.hosts, self.audience);
                 changes.settle(time, |rows| self.audience.frame(&header, &rows))
             }
             None => self.audience.frame(&header, rows),

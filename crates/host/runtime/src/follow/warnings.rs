@@ -5,6 +5,7 @@ use headwater_model::{Hosts, Problem, Tally};
 use headwater_node::{Ending, Pace};
 
 use crate::Audience;
+use crate::audience::MissingHosts;
 
 /// How often a problem that goes on is reported again, and how long a host may be behind before that is one.
 const PERIOD: Duration = Duration::from_secs(10);
@@ -16,15 +17,13 @@ pub(super) struct Warnings {
     kinds: BTreeSet<Problem>,
     keys: BTreeSet<String>,
     told_at: Option<Instant>,
-    missing: usize,
+    missing: MissingHosts,
     behind_since: Option<Instant>,
 }
 
 impl Warnings {
     pub(super) fn take(&mut self, news: &Ending, pace: &Pace, now: Instant, audience: &mut dyn Audience) {
-        if news.hosts.missing.len() > std::mem::replace(&mut self.missing, news.hosts.missing.len()) {
-            audience.warn(&Ending { hosts: news.hosts.clone(), ..Ending::default() });
-        }
+        self.missing.note(&news.hosts, audience);
         self.behind_since = self.behind_since.or(Some(now)).filter(|_| !pace.behind.is_empty());
         if self.behind_since.take_if(|since| now - *since >= PERIOD).is_some() {
             let note = format!("results are waiting for {} to catch up with the logs", pace.behind.join(", "));
