@@ -1,5 +1,7 @@
 //! Whoever an answer is for.
 
+use std::io;
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use headwater_model::{Failure, FrameHeader, Hosts, TimeRange, Timestamp};
@@ -38,6 +40,24 @@ pub enum Stop {
     /// Nobody is reading it any more.
     Closed,
     Failed(Failure),
+}
+
+impl Stop {
+    /// What a failure to write the answer means.
+    pub fn of_writing(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::Closed,
+            _ => Failure::trouble(format!("cannot write the answer: {error}")).into(),
+        }
+    }
+
+    /// For a caller to whom a reader that has gone is no failure.
+    pub fn unless_closed(self) -> Result<(), Failure> {
+        match self {
+            Self::Closed => Ok(()),
+            Self::Failed(failure) => Err(failure),
+        }
+    }
 }
 
 impl<E: Into<Failure>> From<E> for Stop {

@@ -90,10 +90,7 @@ fn ask(
     options: QueryOptions,
     take: impl FnMut(&FrameHeader, &RecordBatch) -> Result<(), Stop>,
 ) -> Result<(), Failure> {
-    match client.run(query, &Catalog::default(), options, &mut Frames(take)) {
-        Ok(_) | Err(Stop::Closed) => Ok(()),
-        Err(Stop::Failed(failure)) => Err(failure),
-    }
+    client.run(query, &Catalog::default(), options, &mut Frames(take)).map(drop).or_else(Stop::unless_closed)
 }
 
 /// An audience for which the frames' headers are warning enough.

@@ -20,16 +20,13 @@ use self::jobs::News;
 use self::keys::Keys;
 use self::shop::Shop;
 use crate::interrupt::Interrupt;
-use crate::terminal::{Ink, Screen, status, stop, style, table};
+use crate::terminal::{Ink, Screen, status, style, table};
 
 const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) fn run() -> Result<(), Failure> {
     let interrupt = Interrupt::of_process()?;
-    match show(&mut Shop::open()?, &interrupt) {
-        Ok(()) | Err(Stop::Closed) => Ok(()),
-        Err(Stop::Failed(failure)) => Err(failure),
-    }
+    show(&mut Shop::open()?, &interrupt).or_else(Stop::unless_closed)
 }
 
 fn show(shop: &mut Shop, interrupt: &Interrupt) -> Result<(), Stop> {
@@ -64,7 +61,7 @@ fn show(shop: &mut Shop, interrupt: &Interrupt) -> Result<(), Stop> {
             Some(screen) => {
                 let help = if keys.is_some() { "k kills a host · q or Ctrl-C ends the demo" } else { "" };
                 let lines = [dashboard.lines(&shop.hosts), vec![Ink::Dim.on(help, style().colour)]];
-                screen.draw(&lines.concat()).map_err(stop)?;
+                screen.draw(&lines.concat()).map_err(Stop::of_writing)?;
             }
             None => print(&events)?,
         }
@@ -90,5 +87,5 @@ fn state(host: &Host) -> String {
 }
 
 fn print(lines: &[String]) -> Result<(), Stop> {
-    lines.iter().try_for_each(|line| writeln!(stdout(), "{line}")).map_err(stop)
+    lines.iter().try_for_each(|line| writeln!(stdout(), "{line}")).map_err(Stop::of_writing)
 }

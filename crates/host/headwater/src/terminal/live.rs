@@ -5,7 +5,7 @@ use headwater_runtime::{Audience, Ending, Stop};
 
 use super::board::Board;
 use super::status::status;
-use super::{Ink, Printed, Screen, stop, style};
+use super::{Ink, Printed, Screen, style};
 
 /// A followed query on a terminal. Final rows and warnings scroll, a result that changes is redrawn below them, and the
 /// last line says whether to trust it.
@@ -27,7 +27,7 @@ impl LiveView {
 
     /// Leaves the last result on the screen.
     pub(crate) fn finish(mut self) -> Result<(), Stop> {
-        if self.standing.is_some() { self.draw() } else { self.screen.erase().map_err(stop) }
+        if self.standing.is_some() { self.draw() } else { self.screen.erase().map_err(Stop::of_writing) }
     }
 
     fn draw(&mut self) -> Result<(), Stop> {
@@ -41,13 +41,13 @@ impl LiveView {
             Some(header) => status(header, colour),
             None => Ink::Dim.on("waiting for the first result · Ctrl-C ends the query", colour),
         });
-        self.screen.draw(&lines).map_err(stop)
+        self.screen.draw(&lines).map_err(Stop::of_writing)
     }
 }
 
 impl Audience for LiveView {
     fn frame(&mut self, header: &FrameHeader, rows: &RecordBatch) -> Result<(), Stop> {
-        self.screen.erase().map_err(stop)?;
+        self.screen.erase().map_err(Stop::of_writing)?;
         self.scrolling.frame(header, rows)?;
         self.standing = Some(header.clone());
         self.draw()

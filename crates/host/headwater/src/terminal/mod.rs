@@ -57,18 +57,7 @@ impl Ink {
     }
 }
 
-/// What a failure to write standard output means.
-pub(crate) fn stop(error: io::Error) -> Stop {
-    match error.kind() {
-        io::ErrorKind::BrokenPipe => Stop::Closed,
-        _ => Failure::trouble(format!("cannot write the answer: {error}")).into(),
-    }
-}
-
 /// Writes text whose reader may go away without that being a failure.
 pub(crate) fn print(text: &str) -> Result<(), Failure> {
-    match io::stdout().write_all(text.as_bytes()).map_err(stop) {
-        Ok(()) | Err(Stop::Closed) => Ok(()),
-        Err(Stop::Failed(failure)) => Err(failure),
-    }
+    io::stdout().write_all(text.as_bytes()).map_err(Stop::of_writing).or_else(Stop::unless_closed)
 }

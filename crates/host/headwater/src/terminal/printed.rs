@@ -10,7 +10,7 @@ use rustix::fs::{FileType, fstat};
 
 use super::meter::Meter;
 use super::once::EachWindowOnce;
-use super::{say, stop, style};
+use super::{say, style};
 use crate::interrupt::Interrupt;
 
 /// One answer, printed from top to bottom.
@@ -46,7 +46,7 @@ impl Printed {
     }
 
     fn finish_printer(&mut self) -> Result<(), Stop> {
-        self.printer.take().map_or(Ok(()), |(_, mut printer)| printer.finish().map_err(stop))
+        self.printer.take().map_or(Ok(()), |(_, mut printer)| printer.finish().map_err(Stop::of_writing))
     }
 
     fn tell(&mut self, warnings: impl IntoIterator<Item = String>) {
@@ -70,7 +70,7 @@ impl Printed {
             let printer = Printer::new(self.format, rows.schema(), io::stdout(), style()).map_err(Failure::mistake)?;
             self.printer = Some((rows.schema(), if self.follows { printer } else { printer.gathering() }));
         }
-        self.printer.as_mut().map_or(Ok(()), |(_, printer)| printer.frame(header, rows).map_err(stop))
+        self.printer.as_mut().map_or(Ok(()), |(_, printer)| printer.frame(header, rows).map_err(Stop::of_writing))
     }
 }
 

@@ -66,10 +66,11 @@ async fn ask<T: Send + 'static>(agent: &AgentHandle, query: Query, gathered: T, 
         let mut gatherer = Gatherer { gathered, add, recall };
         let asked = contained(|| {
             let options = QueryOptions { by_window: true, ..QueryOptions::default() };
-            match agent.client("metrics")?.run(&query, &Catalog::default(), options, &mut gatherer) {
-                Ok(_) | Err(Stop::Closed) => Ok(()),
-                Err(Stop::Failed(failure)) => Err(failure),
-            }
+            agent
+                .client("metrics")?
+                .run(&query, &Catalog::default(), options, &mut gatherer)
+                .map(drop)
+                .or_else(Stop::unless_closed)
         });
         drop(sender.send(asked.map(|()| gatherer.gathered)));
     })?;

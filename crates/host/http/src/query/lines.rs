@@ -1,6 +1,6 @@
 //! An answer as lines of JSON: frames, and the notices that a request has asked for.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray};
@@ -35,7 +35,7 @@ impl<'a> Lines<'a> {
     }
 
     fn write(&mut self, line: &Value) -> Result<(), Stop> {
-        self.pipe.write_all(format!("{line}\n").as_bytes()).map_err(stop)
+        self.pipe.write_all(format!("{line}\n").as_bytes()).map_err(Stop::of_writing)
     }
 
     fn announce(&mut self, schema: SchemaRef) -> Result<(), Stop> {
@@ -51,7 +51,7 @@ impl Audience for Lines<'_> {
     fn frame(&mut self, header: &FrameHeader, rows: &RecordBatch) -> Result<(), Stop> {
         self.announce(rows.schema())?;
         let printer = Printer::new(Format::Frames, rows.schema(), self.pipe, Style::default());
-        printer.map_err(Failure::mistake)?.frame(header, rows).map_err(stop)
+        printer.map_err(Failure::mistake)?.frame(header, rows).map_err(Stop::of_writing)
     }
 
     /// A followed query calls this once it is planned, perhaps long before its first frame. If the client has gone,
@@ -92,12 +92,5 @@ fn kind(data_type: &DataType) -> &'static str {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => "text",
         number if number.is_numeric() => "number",
         _ => "other",
-    }
-}
-
-fn stop(error: io::Error) -> Stop {
-    match error.kind() {
-        io::ErrorKind::BrokenPipe => Stop::Closed,
-        _ => Failure::trouble(format!("cannot write the answer: {error}")).into(),
     }
 }

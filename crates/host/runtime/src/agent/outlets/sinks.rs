@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use headwater_model::{Budget, Failure, FrameHeader, SinkDeclaration, TimeRange, Timestamp};
 use headwater_node::JobOptions;
 use headwater_outlet::{Delivery, Dispatcher, Fleet, Job, Listener};
-use headwater_plan::{Catalog, Declared, Statement, parse_script};
+use headwater_plan::{Catalog, Declared, Query};
 use headwater_rollup::State;
 
 use crate::{AgentHandle, Audience, Counter, Ending, Gauge, PLANNING_STACK, QueryOptions, Stop, contained};
@@ -111,15 +111,11 @@ impl Fleet for AgentHandle {
     }
 
     fn follow(&self, job: &str, since: Option<Timestamp>, listener: &mut dyn Listener) -> Result<(), Failure> {
-        let sql = format!("SELECT * FROM \"{}\"", job.replace('"', "\"\""));
         let (times, from_start) = (TimeRange { since, until: None }, since.is_none());
         let options = QueryOptions { times, follows: true, from_start, by_window: true, ..QueryOptions::default() };
         contained(|| {
-            let Some(Statement::Query(query)) = parse_script(&sql)?.pop() else { return Ok(()) };
-            match self.client("sink")?.run(&query, &Catalog::default(), options, &mut Relay(listener)) {
-                Ok(_) | Err(Stop::Closed) => Ok(()),
-                Err(Stop::Failed(failure)) => Err(failure),
-            }
+            let ran = self.client("sink")?.run(&Query::of_job(job), &Catalog::default(), options, &mut Relay(listener));
+            ran.map(drop).or_else(Stop::unless_closed)
         })
     }
 }
