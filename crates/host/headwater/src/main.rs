@@ -14,7 +14,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use headwater_model::Failure;
-use headwater_runtime::{Outcome, PLANNING_STACK, contained};
+use headwater_runtime::{Outcome, contained, spawn_planning};
 
 use crate::flags::{Command, Flags};
 
@@ -27,10 +27,7 @@ fn main() -> ExitCode {
         Command::Demo => demo::run().map(|()| Outcome::Complete),
         Command::Generate { what } => generate::run(what).map(|()| Outcome::Complete),
     };
-    let thread =
-        std::thread::Builder::new().name("headwater".into()).stack_size(PLANNING_STACK).spawn(|| contained(run));
-    let result = thread
-        .map_err(Failure::trouble)
+    let result = spawn_planning("headwater", || contained(run))
         .and_then(|thread| thread.join().unwrap_or_else(|_| Err(Failure::trouble("internal error"))));
     if let Err(failure) = &result {
         terminal::say("error", &failure.to_string());

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use headwater_model::Failure;
-use headwater_runtime::PLANNING_STACK;
+use headwater_runtime::spawn_planning;
 
 /// Work for one request, on a thread of its own because a client blocks and plans. Dropping this calls the work off.
 pub(crate) struct Errand(Recall);
@@ -15,8 +15,7 @@ impl Errand {
     pub(crate) fn start(work: impl FnOnce(Recall) + Send + 'static) -> Result<Self, Failure> {
         let recall = Recall::default();
         let errand = Self(recall.clone());
-        let thread = std::thread::Builder::new().name("http-query".into()).stack_size(PLANNING_STACK);
-        thread.spawn(|| work(recall)).map_err(|error| Failure::trouble(format!("cannot start a thread: {error}")))?;
+        spawn_planning("http-query", || work(recall))?;
         Ok(errand)
     }
 }

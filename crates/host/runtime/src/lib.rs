@@ -23,4 +23,4 @@ pub use headwater_node::{CpuOptions, Ending, Policy, Ranking, contained};
 pub use local::Local;
 pub use memory::Limits;
 pub use metrics::{Counter, Gauge, Kind, Metrics, Sample};
-pub use system::{PLANNING_STACK, host_name, now};
+pub use system::{cpu_time, host_name, now, spawn_planning};

@@ -1,13 +1,14 @@
 //! What the operating system knows.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use headwater_model::{Failure, Timestamp};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// The stack of a thread that plans. Only the pages that a deep query touches become resident.
-pub const PLANNING_STACK: usize = 64 << 20;
+pub(crate) const PLANNING_STACK: usize = 64 << 20;
 /// The most syncs that are under way at once. Their threads are started when needed, and outlast a usual slide.
 const DISK_THREADS: usize = 8;
 const DISK_THREAD_LINGER: Duration = Duration::from_secs(70);
@@ -22,8 +23,17 @@ pub fn host_name() -> String {
 }
 
 /// The CPU time of the whole process so far.
-pub(crate) fn cpu_time() -> Duration {
+pub fn cpu_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
+/// Starts a thread whose stack has room to plan a query.
+pub fn spawn_planning<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, Failure> {
+    let spawned = Builder::new().name(name.into()).stack_size(PLANNING_STACK).spawn(work);
+    spawned.map_err(|error| Failure::trouble(format!("cannot start a thread: {error}")))
 }
 
 /// The addresses of `host:port`, IPv4 first.

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use headwater_model::{Failure, FrameHeader, Size};
 use headwater_net::Credential;
 use headwater_plan::{Catalog, Command, Query, Statement, parse_script};
-use headwater_runtime::{Audience, Client, Ending, Limits, PLANNING_STACK, QueryOptions, Stop};
+use headwater_runtime::{Audience, Client, Ending, Limits, QueryOptions, Stop, spawn_planning};
 
 use super::shop::Shop;
 use crate::keygen::key_failure;
@@ -55,7 +55,7 @@ fn in_background(
     work: impl FnOnce(&SyncSender<News>) -> Result<(), Failure> + Send + 'static,
 ) -> Result<(), Failure> {
     let run = move || work(&sender).unwrap_or_else(|failure| drop(sender.send(News::Failed(failure))));
-    std::thread::Builder::new().stack_size(PLANNING_STACK).spawn(run).map(drop).map_err(Failure::trouble)
+    spawn_planning("demo", run).map(drop)
 }
 
 fn wait_for_hosts(client: &Client, hosts: usize) -> Result<(), Failure> {

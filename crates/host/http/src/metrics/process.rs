@@ -1,8 +1,6 @@
 //! The figures that dashboards expect of any process, under their usual names.
 
-use std::time::Duration;
-
-use rustix::time::{ClockId, clock_gettime};
+use headwater_runtime::cpu_time;
 
 use super::exposition::{Family, labels};
 
@@ -10,7 +8,7 @@ pub(super) fn families() -> impl Iterator<Item = Family> {
     let only = |value: f64| vec![(String::new(), value)];
     let version = vec![(labels([("version", env!("CARGO_PKG_VERSION"))]), 1.0)];
     let build = Family::gauge("headwater_build_info", "The agent's version.", version);
-    let cpu = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default().as_secs_f64();
+    let cpu = cpu_time().as_secs_f64();
     let cpu = Family { is_counter: true, ..Family::gauge("process_cpu_seconds_total", "CPU time spent.", only(cpu)) };
     let memory =
         resident_bytes().map(|bytes| Family::gauge("process_resident_memory_bytes", "Resident size.", only(bytes)));

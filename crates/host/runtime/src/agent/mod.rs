@@ -40,8 +40,8 @@ use self::streams::Streams;
 pub use self::streams_file::read_streams;
 use self::supervisor::{Signals, Supervisor};
 use self::vitals::Vitals;
-use crate::system::{event_loop, now, resolve_one};
-use crate::{Limits, PLANNING_STACK};
+use crate::Limits;
+use crate::system::{event_loop, now, resolve_one, spawn_planning};
 
 /// What the network holds apart from transfers and calls, which reserve their own.
 const NETWORK_MEMORY: usize = 8 << 20;
@@ -111,9 +111,7 @@ pub fn run_agent<S>(
     keepsakes.iter().try_for_each(|keepsake| keepsake.restore(node.member_mut()))?;
     let driver = Driver::new(node, agent.clone(), endpoint.clone(), inbox, options.cpu)?;
     address::keep_resolving(options.join, agent.clone())?;
-    let thread = thread::Builder::new().name("network".into()).stack_size(PLANNING_STACK);
-    let driving = thread.spawn(move || network.block_on(driver.run(events)));
-    let driving = driving.map_err(|error| Failure::trouble(format!("cannot start a thread: {error}")))?;
+    let driving = spawn_planning("network", move || network.block_on(driver.run(events)))?;
 
     let (streams_file, key_file, vitals) = (options.streams_file, options.key_file, Vitals::new(agent.metrics()));
     let mut supervisor = Supervisor { agent: agent.clone(), endpoint, streams_file, key_file, keepsakes, vitals };

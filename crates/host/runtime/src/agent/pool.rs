@@ -1,5 +1,4 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use headwater_model::Failure;
@@ -7,7 +6,7 @@ use headwater_node::{Agenda, Completion, CpuOptions, Usage, Work};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::metrics::{Counter, Metrics};
-use crate::system::{PLANNING_STACK, cpu_time, now};
+use crate::system::{cpu_time, now, spawn_planning};
 
 /// A fixed number of threads that run a node's work in the order, and within the budget, of its [`Agenda`].
 pub(super) struct Pool(Arc<Shared>);
@@ -36,9 +35,7 @@ impl Pool {
         let shared = Arc::new(Shared { agenda, has_work: Condvar::new(), started, spent });
         for _ in 0..threads {
             let (shared, done) = (shared.clone(), done.clone());
-            let builder = thread::Builder::new().name("worker".into()).stack_size(PLANNING_STACK);
-            let spawned = builder.spawn(move || shared.work(done));
-            spawned.map_err(|error| Failure::trouble(format!("cannot start a thread: {error}")))?;
+            spawn_planning("worker", move || shared.work(done))?;
         }
         Ok(Self(shared))
     }

@@ -10,7 +10,8 @@ use headwater_outlet::{Delivery, Dispatcher, Fleet, Job, Listener};
 use headwater_plan::{Catalog, Declared, Query};
 use headwater_rollup::State;
 
-use crate::{AgentHandle, Audience, Counter, Ending, Gauge, PLANNING_STACK, QueryOptions, Stop, contained};
+use crate::system::PLANNING_STACK;
+use crate::{AgentHandle, Audience, Counter, Ending, Gauge, QueryOptions, Stop, contained};
 
 pub(super) struct Sinks {
     agent: AgentHandle,
