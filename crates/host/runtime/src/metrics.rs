@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
+
+use headwater_model::lock;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -71,7 +73,7 @@ impl Metrics {
         kind: Kind,
     ) -> Arc<AtomicU64> {
         let key = (name, labels.iter().map(|&(label, value)| (label, value.to_owned())).collect());
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         all.get(&key).and_then(|series| series.cell.upgrade()).unwrap_or_else(|| {
             let cell = Arc::default();
             all.retain(|_, series| series.cell.strong_count() > 0);
@@ -82,7 +84,7 @@ impl Metrics {
 
     /// In the order of their names and labels.
     pub fn samples(&self) -> Vec<Sample> {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = lock(&self.0);
         let sample = |(&(name, ref labels), series): (&(_, Labels), &Series)| {
             let bits = series.cell.upgrade()?.load(Relaxed);
             let value = if series.kind == Kind::Counter { bits as f64 } else { f64::from_bits(bits) };

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use headwater_engine::Resources;
 use headwater_feed::Feed;
-use headwater_model::{Budget, Failure};
+use headwater_model::{Budget, Failure, lock};
 use headwater_node::{CallId, Node, SharedLogs};
 use headwater_plan::Catalog;
 use headwater_rollup::Host;
@@ -143,7 +143,7 @@ impl AgentHandle {
     }
 
     pub(super) fn streams(&self) -> Arc<Streams> {
-        self.0.streams.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0.streams).clone()
     }
 
     /// What the node's work needs of this host, under these declarations.

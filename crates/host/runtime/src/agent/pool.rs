@@ -1,7 +1,7 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use headwater_model::Failure;
+use headwater_model::{Failure, lock};
 use headwater_node::{Agenda, Completion, CpuOptions, Usage, Work};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -48,7 +48,7 @@ impl Pool {
 
 impl Shared {
     fn agenda(&self) -> MutexGuard<'_, Agenda> {
-        self.agenda.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.agenda)
     }
 
     fn now(&self) -> Duration {

@@ -1,11 +1,11 @@
 //! What an agent does beside its node: it hears signals, reloads its files and keeps what the next run needs.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
-use headwater_model::Failure;
+use headwater_model::{Failure, lock};
 use headwater_net::{Endpoint, Secret};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -117,7 +117,7 @@ impl Supervisor {
             Arc::new(agent.streams().succeeded_by(read_streams(path)?, agent.data_folder(), agent.budget())?);
         let host = agent.host(&streams);
         agent.with_node(move |node| node.reload(host))?;
-        *agent.0.streams.lock().unwrap_or_else(PoisonError::into_inner) = streams;
+        *lock(&agent.0.streams) = streams;
         tracing::info!(path = %path.display(), "reloaded the streams file");
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use headwater_model::Failure;
+use headwater_model::{Failure, lock};
 use headwater_net::Credential;
 use headwater_node::Errand;
 
@@ -86,8 +86,4 @@ fn remember(agents: &mut VecDeque<SocketAddr>, passed: usize, stand_ins: Vec<Soc
             agents.push_back(address);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use headwater_engine::{Master, Plan, Progress};
-use headwater_model::{ColumnType, FrameHeader, Hosts, Reservation, ScanRequest};
+use headwater_model::{ColumnType, FrameHeader, Hosts, Reservation, ScanRequest, lock};
 use headwater_node::Ending;
 use headwater_plan::Narrowness;
 
@@ -149,9 +149,8 @@ impl Queue {
     }
 
     fn when(&self, is_ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         self.changed
-            .wait_while(state, |state| !state.closed && !is_ready(state))
+            .wait_while(lock(&self.state), |state| !state.closed && !is_ready(state))
             .unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -166,7 +165,7 @@ impl Queue {
     fn take(&self) -> Taken {
         let must_wait =
             |state: &mut State| !state.closed && state.lanes > 0 && !state.waiting.contains_key(&state.next);
-        let waited = self.changed.wait_timeout_while(self.when(|_| true), Watch::TICK, must_wait);
+        let waited = self.changed.wait_timeout_while(lock(&self.state), Watch::TICK, must_wait);
         let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         if wait.timed_out() {
             return Taken::NotYet;
@@ -182,14 +181,14 @@ impl Queue {
     }
 
     fn leave(&self, failed: bool) {
-        let mut state = self.when(|_| true);
+        let mut state = lock(&self.state);
         state.lanes -= 1;
         state.closed |= failed;
         self.changed.notify_all();
     }
 
     fn close(&self) {
-        self.when(|_| true).closed = true;
+        lock(&self.state).closed = true;
         self.changed.notify_all();
     }
 }
