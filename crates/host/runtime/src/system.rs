@@ -5,7 +5,6 @@ use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use headwater_model::{Failure, Timestamp};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// The stack of a thread that plans. Only the pages that a deep query touches become resident.
 pub(crate) const PLANNING_STACK: usize = 64 << 20;
@@ -57,24 +56,4 @@ pub(crate) fn event_loop() -> Result<tokio::runtime::Runtime, Failure> {
     builder.enable_all().thread_name("disk").max_blocking_threads(DISK_THREADS).thread_keep_alive(DISK_THREAD_LINGER);
     let built = builder.build();
     built.map_err(|error| Failure::trouble(format!("cannot start the event loop: {error}")))
-}
-
-/// SIGTERM and SIGINT, for an event loop to wait on.
-pub(crate) struct StopSignals([Signal; 2]);
-
-impl StopSignals {
-    pub(crate) fn new() -> Result<Self, Failure> {
-        let listen =
-            |kind| signal(kind).map_err(|error| Failure::trouble(format!("cannot listen for signals: {error}")));
-        Ok(Self([listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?]))
-    }
-
-    /// The number of the next one.
-    pub(crate) async fn next(&mut self) -> i32 {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => libc::SIGTERM,
-            _ = interrupt.recv() => libc::SIGINT,
-        }
-    }
 }

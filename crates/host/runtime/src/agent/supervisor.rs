@@ -7,49 +7,16 @@ use std::time::{Duration, Instant};
 
 use headwater_model::{Failure, lock};
 use headwater_net::{Endpoint, Secret};
-use tokio::runtime::Runtime;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::keepsake::Keepsake;
+use super::signals::{Signals, Wake};
 use super::vitals::Vitals;
 use super::{AgentHandle, read_streams};
-use crate::system::{StopSignals, event_loop, now};
+use crate::system::now;
 
 const ROUND: Duration = Duration::from_secs(1);
 /// How long an agent that finds none of its seeds waits before it calls itself ready. It may be its fleet's first.
 const LONELY: Duration = Duration::from_secs(10);
-
-/// The signals that an agent heeds, from the moment that this is made.
-pub(super) struct Signals {
-    stop: StopSignals,
-    reload: Signal,
-    events: Runtime,
-}
-
-enum Wake {
-    Stop,
-    Reload,
-    Round,
-}
-
-impl Signals {
-    pub(super) fn new() -> Result<Self, Failure> {
-        let events = event_loop()?;
-        let (stop, reload) = events.block_on(async { (StopSignals::new(), signal(SignalKind::hangup())) });
-        Ok(Self { stop: stop?, reload: reload.map_err(Failure::trouble)?, events })
-    }
-
-    fn wait(&mut self, agent: &AgentHandle) -> Wake {
-        self.events.block_on(async {
-            tokio::select! {
-                biased;
-                _ = self.stop.next() => Wake::Stop,
-                _ = self.reload.recv() => Wake::Reload,
-                _ = tokio::time::timeout(ROUND, agent.0.news.notified()) => Wake::Round,
-            }
-        })
-    }
-}
 
 pub(super) struct Supervisor {
     pub(super) agent: AgentHandle,
@@ -74,7 +41,7 @@ impl Supervisor {
                 self.vitals.measure(&self.agent)?;
                 self.agent.with_node(|node| node.member_mut().expire(now().0 as u64))?;
             }
-            match signals.wait(&self.agent) {
+            match signals.wait(&self.agent.0.news, ROUND) {
                 Wake::Stop => return Ok(()),
                 Wake::Reload => self.reload(),
                 Wake::Round => {}

@@ -1,14 +1,14 @@
 //! Queries whose rows need no merging, and are printed in the order of the input while it is still being read.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use headwater_engine::{Master, Plan, Progress};
-use headwater_model::{ColumnType, FrameHeader, Hosts, Reservation, ScanRequest, lock};
+use headwater_model::{ColumnType, FrameHeader, Hosts, ScanRequest};
 use headwater_node::Ending;
 use headwater_plan::Narrowness;
 
 use super::lanes::{Delivered, Lanes};
+use super::queue::{Queue, Taken};
 use super::watch::Watch;
 use crate::audience::Frames;
 use crate::{Audience, Outcome, Stop};
@@ -33,7 +33,7 @@ impl Direct {
             let reserve = || lanes.resources.budget.reserve("the rows waiting to be printed", chunk.rows.size());
             // Printing the chunks before this one makes room.
             let memory = reserve().or_else(|_| {
-                drop(queue.when(|state| state.next >= chunk.sequence));
+                queue.await_turn(chunk.sequence);
                 reserve()
             })?;
             Ok(queue.put(chunk, memory))
@@ -118,77 +118,5 @@ impl Direct {
     ) -> Result<Outcome, Stop> {
         ending.tally.wider.extend(self.left_out);
         Frames::new(audience, &ending, strict).finish(plan.schema.clone(), &ending)
-    }
-}
-
-/// Puts chunks back into the order of the input. It holds one for each lane at most.
-struct Queue {
-    state: Mutex<State>,
-    changed: Condvar,
-    room: u64,
-}
-
-struct State {
-    waiting: BTreeMap<u64, (Delivered, Reservation)>,
-    next: u64,
-    lanes: usize,
-    closed: bool,
-}
-
-enum Taken {
-    Chunk(Box<Delivered>, Reservation),
-    NotYet,
-    End,
-    Failed,
-}
-
-impl Queue {
-    fn new(lanes: usize) -> Self {
-        let state = State { waiting: BTreeMap::new(), next: 0, lanes, closed: false };
-        Self { state: Mutex::new(state), changed: Condvar::new(), room: lanes as u64 }
-    }
-
-    fn when(&self, is_ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        self.changed
-            .wait_while(lock(&self.state), |state| !state.closed && !is_ready(state))
-            .unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Says whether more are wanted.
-    fn put(&self, chunk: Delivered, memory: Reservation) -> bool {
-        let mut state = self.when(|state| chunk.sequence < state.next + self.room);
-        state.waiting.insert(chunk.sequence, (chunk, memory));
-        self.changed.notify_all();
-        !state.closed
-    }
-
-    fn take(&self) -> Taken {
-        let must_wait =
-            |state: &mut State| !state.closed && state.lanes > 0 && !state.waiting.contains_key(&state.next);
-        let waited = self.changed.wait_timeout_while(lock(&self.state), Watch::TICK, must_wait);
-        let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
-        if wait.timed_out() {
-            return Taken::NotYet;
-        }
-        let next = state.next;
-        state.next += 1;
-        self.changed.notify_all();
-        match state.waiting.remove(&next) {
-            _ if state.closed => Taken::Failed,
-            Some((chunk, memory)) => Taken::Chunk(Box::new(chunk), memory),
-            None => Taken::End,
-        }
-    }
-
-    fn leave(&self, failed: bool) {
-        let mut state = lock(&self.state);
-        state.lanes -= 1;
-        state.closed |= failed;
-        self.changed.notify_all();
-    }
-
-    fn close(&self) {
-        lock(&self.state).closed = true;
-        self.changed.notify_all();
     }
 }

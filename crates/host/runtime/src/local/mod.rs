@@ -4,6 +4,7 @@ mod direct;
 mod follow;
 mod input;
 mod lanes;
+mod queue;
 mod watch;
 
 use std::collections::BTreeMap;
