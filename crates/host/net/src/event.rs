@@ -56,7 +56,7 @@ impl Future for Departure {
 }
 
 /// A large message's share of the bytes that may wait.
-pub(crate) type Room = Option<OwnedSemaphorePermit>;
+type Room = Option<OwnedSemaphorePermit>;
 
 /// A channel of events, bounded in count and in bytes. While it is full, peers wait and old datagrams are dropped.
 #[derive(Debug)]

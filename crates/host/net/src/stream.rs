@@ -9,7 +9,7 @@ use crate::error::code;
 use crate::{MAX_PART, NetError};
 
 /// Whatever must live for as long as a stream does.
-pub(crate) type Hold = Box<dyn Send + Sync>;
+type Hold = Box<dyn Send + Sync>;
 
 /// The sending end of a transfer or a call. Dropped without [`finish`](Self::finish), it cuts the stream: the other
 /// end gets an error, and may miss parts that were sent.

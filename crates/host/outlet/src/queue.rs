@@ -23,10 +23,10 @@ pub(crate) struct Standing {
     pub(crate) waiting: usize,
     /// Why the latest attempt failed, if it did.
     #[serde(skip)]
-    pub(crate) trouble: Option<String>,
+    trouble: Option<String>,
     /// Why no frames come, if following the job keeps failing.
     #[serde(skip)]
-    pub(crate) unfollowed: Option<String>,
+    unfollowed: Option<String>,
 }
 
 impl Standing {

@@ -20,7 +20,7 @@ const ROOM: usize = 48 << 10;
 
 /// A row that has been in a job's result since some time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Alert {
+struct Alert {
     labels: Labels,
     since: Timestamp,
     last_seen: Timestamp,

@@ -23,8 +23,8 @@ use crate::{Client, Counter, Metrics};
 
 /// The way to an agent in this process. Clones are cheap, and work from any thread.
 ///
-/// A method that gives a `Result` waits for the agent's network thread, so it is not for async code. It fails once the
-/// agent has stopped.
+/// A method that asks the node waits for the agent's network thread, so it is not for async code. It fails once the agent
+/// has stopped.
 #[derive(Clone)]
 pub struct AgentHandle(pub(super) Arc<Shared>);
 
@@ -38,8 +38,8 @@ pub(super) struct Shared {
     /// That of the network thread.
     pub(super) runtime: Handle,
     pub(super) metrics: Metrics,
-    pub(super) calls: AtomicU64,
-    pub(super) calls_taken: Counter,
+    calls: AtomicU64,
+    calls_taken: Counter,
     /// Tells the supervisor that the shared map has changed, or has been reconciled.
     pub(super) news: Notify,
     pub(super) has_joined: AtomicBool,
@@ -72,7 +72,7 @@ impl AgentHandle {
         }))
     }
 
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         &self.0.name
     }
 
@@ -80,7 +80,7 @@ impl AgentHandle {
         &self.0.resources.budget
     }
 
-    pub fn data_folder(&self) -> Option<&Path> {
+    pub(super) fn data_folder(&self) -> Option<&Path> {
         self.0.data_folder.as_deref()
     }
 
@@ -90,12 +90,12 @@ impl AgentHandle {
     }
 
     /// What this host declares. It is another `Arc` after each reload.
-    pub fn catalog(&self) -> Arc<Catalog> {
+    pub(super) fn catalog(&self) -> Arc<Catalog> {
         self.streams().catalog.clone()
     }
 
     /// The running feeds, by the names of their streams.
-    pub fn feeds(&self) -> BTreeMap<String, Arc<Feed>> {
+    pub(super) fn feeds(&self) -> BTreeMap<String, Arc<Feed>> {
         self.streams().feeds()
     }
 
@@ -118,12 +118,12 @@ impl AgentHandle {
     }
 
     /// Every host that is expected.
-    pub fn roster(&self) -> Result<Vec<Host>, Failure> {
+    pub(super) fn roster(&self) -> Result<Vec<Host>, Failure> {
         self.with_node(|node| node.member().roster().cloned().collect())
     }
 
     /// Runs `visit` on the network thread, which does nothing else meanwhile.
-    pub(crate) fn with_node<R: Send + 'static>(
+    pub(super) fn with_node<R: Send + 'static>(
         &self,
         visit: impl FnOnce(&mut Node) -> R + Send + 'static,
     ) -> Result<R, Failure> {

@@ -12,7 +12,7 @@ use headwater_node::{Parcel, Summary, decode, encode};
 use super::traffic::Traffic;
 
 /// What one end of a transfer holds in QUIC's buffers.
-pub(super) const TRANSFER_MEMORY: usize = 512 << 10;
+const TRANSFER_MEMORY: usize = 512 << 10;
 const PART: &str = "a block on the network";
 
 pub(super) async fn send(

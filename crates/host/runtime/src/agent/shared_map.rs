@@ -16,13 +16,13 @@ fn live(held: &Versioned) -> Option<Bytes> {
 }
 
 impl AgentHandle {
-    pub fn get(&self, key: &str) -> Result<Option<Bytes>, Failure> {
+    pub(super) fn get(&self, key: &str) -> Result<Option<Bytes>, Failure> {
         let key = key.to_owned();
         self.with_node(move |node| node.member().map().get(&key).and_then(live))
     }
 
     /// The entries whose keys begin with `prefix`, in order.
-    pub fn under(&self, prefix: &str) -> Result<Vec<(String, Bytes)>, Failure> {
+    pub(super) fn under(&self, prefix: &str) -> Result<Vec<(String, Bytes)>, Failure> {
         let prefix = prefix.to_owned();
         self.with_node(move |node| {
             node.member().map().under(&prefix).filter_map(|(key, held)| Some((key.to_owned(), live(held)?))).collect()
@@ -30,17 +30,12 @@ impl AgentHandle {
     }
 
     /// Replaces any value that this host has seen. Of two hosts that put at once, the one with the later clock wins.
-    pub fn put(&self, key: &str, value: Bytes) -> Result<(), Failure> {
+    pub(super) fn put(&self, key: &str, value: Bytes) -> Result<(), Failure> {
         self.write(key, Some(value))
     }
 
-    pub fn remove(&self, key: &str) -> Result<(), Failure> {
+    pub(super) fn remove(&self, key: &str) -> Result<(), Failure> {
         self.write(key, None)
-    }
-
-    /// Whether this host's copy has equalled some peer's since it started.
-    pub fn is_reconciled(&self) -> Result<bool, Failure> {
-        self.with_node(|node| node.member().map().is_reconciled())
     }
 
     fn write(&self, key: &str, value: Option<Bytes>) -> Result<(), Failure> {

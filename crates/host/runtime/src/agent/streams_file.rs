@@ -5,7 +5,7 @@ use headwater_plan::{Catalog, Declared, Statement, parse_script};
 
 use crate::check_stream;
 
-/// Reads and checks the file that declares a host's streams and views.
+/// Reads and checks the file that declares a host's streams, tables, views and sinks.
 pub fn read_streams(path: &Path) -> Result<Catalog, Failure> {
     let script = std::fs::read_to_string(path).map_err(Failure::trouble);
     script.and_then(|script| catalog_of(&script)).map_err(|failure| failure.within(&path.display().to_string()))
