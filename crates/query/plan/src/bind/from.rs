@@ -1,9 +1,9 @@
 //! Plans one item of `FROM`: a stream, a view, a subquery, or a window over one of them.
 
 use datafusion_expr::LogicalPlanBuilder;
-use datafusion_sql::sqlparser::ast::{self, Ident, ObjectName, Spanned, TableFactor};
+use datafusion_sql::sqlparser::ast::{self, ObjectName, Spanned, TableFactor};
 
-use super::relation::dotted;
+use super::parts::{dotted, idents};
 use super::scan::{constants, job};
 use super::set::to_stream;
 use super::sources::Sources;
@@ -73,7 +73,7 @@ impl Binder<'_> {
     }
 
     fn named<'s>(&mut self, written: &ObjectName, scope: &Scope<'s>) -> Result<Relation, Stop> {
-        let parts: Vec<Ident> = written.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+        let parts = idents(written);
         let name = match &parts[..] {
             [path] if path.quote_style == Some('\'') => RelationName::Path(path.value.clone()),
             _ => RelationName::Declared(dotted(&parts).to_lowercase()),

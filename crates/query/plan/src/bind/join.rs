@@ -9,8 +9,9 @@ use datafusion_sql::sqlparser::tokenizer::Span;
 use headwater_model::hidden;
 
 use super::names::Prefer;
-use super::parts::{all_of, binary, call};
-use super::relation::{Kind, Times, extended, renamed};
+use super::parts::{all_of, binary, call, idents};
+use super::projection::{extended, renamed};
+use super::relation::{Kind, Times};
 use super::sources::{Attribute, Origin, Sources};
 use super::typed::planned_condition;
 use super::{Binder, Scope, Stop};
@@ -96,9 +97,7 @@ impl Binder<'_> {
                 let condition = self.row_wise(&pair.both, scope, written, "in ON")?;
                 return Ok(pair.settled(how, Some(&condition)).map_err(|error| error.at(written.span()))?);
             }
-            ast::JoinConstraint::Using(names) => {
-                names.iter().map(|name| name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()).collect()
-            }
+            ast::JoinConstraint::Using(names) => names.iter().map(idents).collect(),
             ast::JoinConstraint::Natural => pair.common_names().map_err(|error| error.at(span))?,
         };
         let mut equalities = Vec::new();

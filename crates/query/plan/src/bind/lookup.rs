@@ -16,8 +16,9 @@ use super::parts::{
     all_of, any_part, arguments_of, binary, call, case, conjuncts, exact, is_call_of, not, number, replace_parts,
     without_brackets,
 };
+use super::projection::{columns_of, renamed};
 use super::refusals::check_row_wise;
-use super::relation::{Kind, columns_of, renamed};
+use super::relation::Kind;
 use super::sources::Sources;
 use super::typed::planned_condition;
 use super::{Binder, check_size};

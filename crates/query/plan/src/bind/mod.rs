@@ -5,6 +5,7 @@
 
 mod clauses;
 mod culprit;
+mod decorrelate;
 mod from;
 mod grouping;
 mod join;
@@ -13,6 +14,7 @@ mod lookup;
 mod names;
 mod nodes;
 mod parts;
+mod projection;
 mod refusals;
 mod relation;
 mod rewrites;

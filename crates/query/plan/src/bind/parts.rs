@@ -127,6 +127,14 @@ pub(super) fn operands(expr: &Expr) -> Vec<Expr> {
     operands.found
 }
 
+pub(super) fn idents(name: &ObjectName) -> Vec<Ident> {
+    name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()
+}
+
+pub(super) fn dotted(parts: &[Ident]) -> String {
+    parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".")
+}
+
 pub(super) fn function_name(call: &Function) -> String {
     call.name.to_string().to_lowercase()
 }

@@ -1,10 +1,10 @@
 use std::collections::{BTreeSet, HashSet};
 
-use datafusion_common::Column;
-use datafusion_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder};
-use datafusion_sql::sqlparser::ast::{Ident, TableAlias};
+use datafusion_expr::{JoinType, LogicalPlan};
+use datafusion_sql::sqlparser::ast::TableAlias;
 use headwater_model::hidden;
 
+use super::projection::{column_named, columns_of, projected, renamed};
 use crate::{RelationName, SqlError};
 
 /// A planned `FROM` item or query. Its plan's columns have unique names and no qualifiers.
@@ -96,6 +96,10 @@ impl Relation {
         self.columns().any(|column| column == name)
     }
 
+    pub(super) fn time_place(&self) -> Option<usize> {
+        self.columns().position(|name| name == hidden::TIME)
+    }
+
     /// Drops the hidden columns that fail a test. No others can then be guessed.
     pub(super) fn retain_hidden(self, keeps: impl Fn(&Self, &str) -> bool) -> Result<Self, SqlError> {
         let kept: Vec<&str> =
@@ -121,11 +125,10 @@ impl Relation {
             let name_of = |old: &str| if self.hidden.contains(old) { None } else { given.next() }.unwrap_or(old.into());
             let names: Vec<String> = self.columns().map(name_of).collect();
             let was_hidden: Vec<bool> = self.columns().map(|name| self.hidden.contains(name)).collect();
-            let time = |relation: &Self| relation.columns().position(|name| name == hidden::TIME);
-            let old_time = time(&self);
+            let old_time = self.time_place();
             self.plan = renamed(self.plan, names)?;
-            if time(&self) != old_time {
-                self.times = time(&self).map_or(Times::Missing, |_| Times::Assigned);
+            if self.time_place() != old_time {
+                self.times = self.time_place().map_or(Times::Missing, |_| Times::Assigned);
             }
             self.hidden =
                 self.columns().zip(was_hidden).filter(|(_, hidden)| *hidden).map(|(name, _)| name.into()).collect();
@@ -138,44 +141,4 @@ impl Relation {
 /// Whether a column tells of a row's host: its name, or one of its labels.
 pub(crate) fn is_about_host(name: &str) -> bool {
     name == hidden::HOST || name.starts_with(hidden::LABEL)
-}
-
-pub(super) fn dotted(parts: &[Ident]) -> String {
-    parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".")
-}
-
-pub(super) fn column_named(name: &str) -> Expr {
-    Expr::Column(Column::new_unqualified(name))
-}
-
-pub(super) fn columns_of(plan: &LogicalPlan) -> impl Iterator<Item = &str> {
-    plan.schema().fields().iter().map(|field| field.name().as_str())
-}
-
-pub(super) fn projected(plan: LogicalPlan, exprs: impl IntoIterator<Item = Expr>) -> Result<LogicalPlan, SqlError> {
-    Ok(LogicalPlanBuilder::from(plan).project(exprs)?.build()?)
-}
-
-/// A plan's columns, and then one more.
-pub(super) fn extended(plan: &LogicalPlan, added: Expr) -> Result<LogicalPlan, SqlError> {
-    projected(plan.clone(), columns_of(plan).map(column_named).chain([added]))
-}
-
-/// Gives a plan's columns these names. A repeated one gets a suffix.
-pub(super) fn renamed(plan: LogicalPlan, names: impl IntoIterator<Item = String>) -> Result<LogicalPlan, SqlError> {
-    let names: Vec<String> = names.into_iter().collect();
-    let wanted: HashSet<&String> = names.iter().collect();
-    let mut given = HashSet::new();
-    let columns = plan.schema().columns().into_iter().zip(&names).map(|(column, name)| {
-        let mut unique = name.clone();
-        let mut suffix = 1;
-        while given.contains(&unique) || suffix > 1 && wanted.contains(&unique) {
-            suffix += 1;
-            unique = format!("{name}_{suffix}");
-        }
-        given.insert(unique.clone());
-        Expr::Column(column).alias(unique)
-    });
-    let columns: Vec<Expr> = columns.collect();
-    projected(plan, columns)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use datafusion_sql::sqlparser::ast::{
     CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
-    OrderByExpr, Value, VisitMut,
+    OrderByExpr, Spanned, Value, VisitMut,
 };
 
 use super::parts::{
@@ -65,9 +65,8 @@ fn order_by_time(function: &mut Function, input: &Sources) -> Result<(), SqlErro
         return Ok(());
     }
     let Some(time) = input.time.as_ref().filter(|_| input.times != Times::Missing) else {
-        let error = SqlError::new(format!("{name} needs an order, and these rows have no times"));
         let error =
-            function.name.0.iter().filter_map(|part| part.as_ident()).fold(error, |error, at| error.at(at.span));
+            SqlError::new(format!("{name} needs an order, and these rows have no times")).at(function.name.span());
         return Err(error.help(format!("write {name}(… ORDER BY …), or any_value(…) if any row will do")));
     };
     let by_time = OrderByExpr { expr: time.expr.clone(), options: Default::default(), with_fill: None };

@@ -10,7 +10,8 @@ use datafusion_sql::sqlparser::ast::{SetExpr, SetOperator, SetQuantifier, Spanne
 use headwater_model::hidden;
 
 use super::nodes::extension;
-use super::relation::{Kind, Times, column_named, columns_of, extended, is_about_host, projected};
+use super::projection::{column_named, columns_of, extended, projected};
+use super::relation::{Kind, Times, is_about_host};
 use super::{Binder, Relation, Scope, SetKind, SetNode, Stop, StreamKind, StreamNode, StreamSource, check_size};
 use crate::SqlError;
 use crate::functions::{Library, instant};
@@ -67,8 +68,8 @@ impl Binder<'_> {
         if !keeps_rows {
             self.compared.extend(relation.whole.iter().cloned());
         }
-        let time_of = |relation: &Relation| relation.columns().position(|name| name == hidden::TIME);
-        let is_in_line = |side: &Relation| carried.contains(&hidden::TIME) || time_of(side) == time_of(&relation);
+        let is_in_line =
+            |side: &Relation| carried.contains(&hidden::TIME) || side.time_place() == relation.time_place();
         let times_of = |side: &Relation| if is_in_line(side) { side.times } else { Times::Assigned };
         Ok(Relation {
             hidden: carried.iter().map(|&name| name.to_owned()).collect(),
@@ -77,7 +78,7 @@ impl Binder<'_> {
                 Kind::Stream if !keeps_rows => Kind::Relation,
                 same => same,
             },
-            times: time_of(&relation).and_then(|_| sides.iter().map(times_of).max()).unwrap_or(Times::Missing),
+            times: relation.time_place().and_then(|_| sides.iter().map(times_of).max()).unwrap_or(Times::Missing),
             ..relation
         })
     }

@@ -9,8 +9,9 @@ use datafusion_sql::sqlparser::tokenizer::Span;
 use headwater_model::{hidden, holds_json};
 
 use super::Relation;
-use super::parts::{call, exact, named, text};
-use super::relation::{Kind, Times, columns_of, dotted, is_about_host};
+use super::parts::{call, dotted, exact, named, text};
+use super::projection::columns_of;
+use super::relation::{Kind, Times, is_about_host};
 use crate::functions::{MEMBER, may_hold_json};
 use crate::{RelationName, SqlError};
 

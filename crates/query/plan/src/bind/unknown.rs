@@ -5,8 +5,7 @@ use datafusion_sql::sqlparser::tokenizer::Span;
 
 use super::lookup::outer_name;
 use super::names::{Item, Names};
-use super::parts::exact;
-use super::relation::dotted;
+use super::parts::{dotted, exact};
 use super::sources::Member;
 use super::{Guess, WINDOW_END, WINDOW_START};
 use crate::{RelationName, SqlError};

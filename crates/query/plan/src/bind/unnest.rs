@@ -6,7 +6,7 @@ use datafusion_sql::sqlparser::tokenizer::Span;
 use super::clauses::Clauses;
 use super::names::Item;
 use super::parts::{call, exact};
-use super::relation::{column_named, columns_of, projected, renamed};
+use super::projection::{column_named, columns_of, projected, renamed};
 use super::sources::Sources;
 use super::{Binder, Relation, Scope, Stop};
 use crate::SqlError;

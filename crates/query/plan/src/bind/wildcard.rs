@@ -1,9 +1,9 @@
 //! `*`, with `EXCLUDE`, `EXCEPT` and `REPLACE`.
 
-use datafusion_sql::sqlparser::ast::{ExcludeSelectItem, Ident, ObjectName, WildcardAdditionalOptions};
+use datafusion_sql::sqlparser::ast::{ExcludeSelectItem, Ident, WildcardAdditionalOptions};
 
 use super::names::{Item, Names, Prefer};
-use super::relation::dotted;
+use super::parts::{dotted, idents};
 use super::sources::{Attribute, Sources};
 use super::{Stop, refuse_clauses};
 use crate::SqlError;
@@ -25,10 +25,9 @@ pub(super) fn expand(
     ])?;
     let input = names.input;
     let mut items: Vec<Item> = among.iter().filter(|attribute| !attribute.hidden).map(Item::of).collect();
-    let parts = |name: &ObjectName| name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
     let mut left_out: Vec<Vec<Ident>> = match &options.opt_exclude {
-        Some(ExcludeSelectItem::Single(name)) => vec![parts(name)],
-        Some(ExcludeSelectItem::Multiple(names)) => names.iter().map(parts).collect(),
+        Some(ExcludeSelectItem::Single(name)) => vec![idents(name)],
+        Some(ExcludeSelectItem::Multiple(names)) => names.iter().map(idents).collect(),
         None => Vec::new(),
     };
     if let Some(except) = &options.opt_except {

@@ -6,7 +6,9 @@ use datafusion_sql::sqlparser::ast::{self, Spanned};
 use headwater_model::hidden;
 
 use super::nodes::extension;
-use super::relation::{Kind, Times, column_named, dotted};
+use super::parts::dotted;
+use super::projection::column_named;
+use super::relation::{Kind, Times};
 use super::sources::Sources;
 use super::typed::planned;
 use super::{Binder, Extent, Relation, Scope, SequenceNode, SessionNode, Stop, WINDOW_END, WINDOW_START, WindowNode};

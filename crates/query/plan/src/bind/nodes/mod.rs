@@ -35,7 +35,7 @@ pub(crate) fn node_of<Node: 'static>(plan: &LogicalPlan) -> Option<&Node> {
 
 /// A plan's columns and then these timestamps. What DataFusion knew of its keys is left behind, since a window or a
 /// stream repeats them.
-fn columns_of(input: &LogicalPlan, added: &[&str]) -> Result<DFSchemaRef> {
+fn schema_of(input: &LogicalPlan, added: &[&str]) -> Result<DFSchemaRef> {
     let added = added.iter().map(|&name| (None, Arc::new(Column::fixed(name, ColumnType::Timestamp).field())));
     let fields = input.schema().iter().map(|(table, field)| (table.cloned(), field.clone())).chain(added);
     Ok(Arc::new(DFSchema::new_with_metadata(fields.collect(), input.schema().metadata().clone())?))

@@ -3,7 +3,7 @@ use std::fmt;
 use datafusion_common::{DFSchemaRef, Result};
 use datafusion_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 
-use super::{columns_of, last_of, needed_of};
+use super::{last_of, needed_of, schema_of};
 
 /// A bracket window with no `SLIDE`: the latest rows of a stream at each instant, with the stream's columns.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub(crate) enum Extent {
 
 impl SequenceNode {
     pub(crate) fn new(input: LogicalPlan, extent: Extent) -> Result<Self> {
-        Ok(Self { schema: columns_of(&input, &[])?, input, extent })
+        Ok(Self { schema: schema_of(&input, &[])?, input, extent })
     }
 }
 

@@ -3,7 +3,7 @@ use std::fmt;
 use datafusion_common::{DFSchemaRef, Result};
 use datafusion_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 
-use super::{WINDOW_END, WINDOW_START, columns_of, last_of, needed_of};
+use super::{WINDOW_END, WINDOW_START, last_of, needed_of, schema_of};
 
 /// `SESSION`: its input's columns, then the `window_start` and `window_end` of each row's session.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub(crate) struct SessionNode {
 
 impl SessionNode {
     pub(crate) fn new(input: LogicalPlan, time: Expr, partition: Vec<Expr>, gap: i64) -> Result<Self> {
-        Ok(Self { schema: columns_of(&input, &[WINDOW_START, WINDOW_END])?, input, time, partition, gap })
+        Ok(Self { schema: schema_of(&input, &[WINDOW_START, WINDOW_END])?, input, time, partition, gap })
     }
 }
 

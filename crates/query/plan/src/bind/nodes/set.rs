@@ -3,7 +3,7 @@ use std::fmt;
 use datafusion_common::{DFSchemaRef, Result};
 use datafusion_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 
-use super::{columns_of, last_of};
+use super::{last_of, schema_of};
 
 /// `EXCEPT` or `INTERSECT` of two inputs with the same names and types. It compares whole rows, so no column is pruned.
 ///
@@ -26,7 +26,7 @@ pub(crate) enum SetKind {
 
 impl SetNode {
     pub(crate) fn new(left: LogicalPlan, right: LogicalPlan, kind: SetKind, all: bool) -> Result<Self> {
-        Ok(Self { schema: columns_of(&left, &[])?, left, right, kind, all })
+        Ok(Self { schema: schema_of(&left, &[])?, left, right, kind, all })
     }
 }
 

@@ -3,7 +3,7 @@ use std::fmt;
 use datafusion_common::{DFSchemaRef, Result};
 use datafusion_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 
-use super::{columns_of, last_of};
+use super::{last_of, schema_of};
 use crate::syntax::StreamKind;
 
 /// `ISTREAM`, `DSTREAM` or `RSTREAM`. It compares whole rows, so none of its input's columns is pruned.
@@ -16,7 +16,7 @@ pub(crate) struct StreamNode {
 
 impl StreamNode {
     pub(crate) fn new(input: LogicalPlan, kind: StreamKind) -> Result<Self> {
-        Ok(Self { schema: columns_of(&input, &[])?, input, kind })
+        Ok(Self { schema: schema_of(&input, &[])?, input, kind })
     }
 }
 

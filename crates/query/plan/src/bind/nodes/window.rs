@@ -4,7 +4,7 @@ use datafusion_common::{DFSchemaRef, Result};
 use datafusion_expr::{Expr, LogicalPlan, UserDefinedLogicalNodeCore};
 use headwater_engine::Window;
 
-use super::{WINDOW_END, WINDOW_START, columns_of, last_of, needed_of};
+use super::{WINDOW_END, WINDOW_START, last_of, needed_of, schema_of};
 
 /// `SLIDE`, `TUMBLE` or `HOP`: its input's columns, then `window_start` and `window_end`.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,7 @@ pub(crate) struct WindowNode {
 
 impl WindowNode {
     pub(crate) fn new(input: LogicalPlan, time: Expr, window: Window, bracketed: bool) -> Result<Self> {
-        Ok(Self { schema: columns_of(&input, &[WINDOW_START, WINDOW_END])?, input, time, window, bracketed })
+        Ok(Self { schema: schema_of(&input, &[WINDOW_START, WINDOW_END])?, input, time, window, bracketed })
     }
 }
 
