@@ -8,9 +8,9 @@ use datafusion_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion_expr::{AggregateUDF, HigherOrderUDF, ScalarUDF, TableSource, Volatility, WindowUDF};
 
 use super::json::{Elements, JsonAccess, Member};
+use super::planners::{FloatComparison, TrueDivision, WideIntegers};
 use super::regexp_extract::RegexpExtract;
 use super::single::Single;
-use super::syntax::{FloatComparison, TrueDivision, WideIntegers};
 use super::tag::Tag;
 use crate::SqlError;
 

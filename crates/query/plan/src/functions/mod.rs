@@ -6,9 +6,9 @@ mod checked;
 mod instant;
 mod json;
 mod library;
+mod planners;
 mod regexp_extract;
 mod single;
-mod syntax;
 mod tag;
 
 pub(crate) use accumulator::Accumulated;

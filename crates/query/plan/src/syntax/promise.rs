@@ -7,7 +7,8 @@ use headwater_model::{Promise, PromiseKind};
 
 use super::brackets::depth_change;
 use super::options::bracketed_list;
-use super::tokens::{Sql, is_word, parse_expression};
+use super::sql::Sql;
+use super::tokens::{is_word, parse_expression};
 use crate::SqlError;
 
 /// Tells a promise from a column that happens to be called `ordered` or `primary`.

@@ -9,7 +9,8 @@ use super::command::{Command, create_job, parse_command};
 use super::declaration::parse_stream;
 use super::options::parse_options;
 use super::secrets::conceal;
-use super::tokens::{Sql, is_word, parse_all, parse_query};
+use super::sql::Sql;
+use super::tokens::{is_word, parse_all, parse_query};
 use crate::{Declared, SqlError};
 
 /// One statement of a script.
