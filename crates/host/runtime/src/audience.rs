@@ -1,8 +1,10 @@
 //! Whoever an answer is for.
 
+use std::io;
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use headwater_model::{Failure, FrameHeader, TimeRange, Timestamp};
+use headwater_model::{Failure, FrameHeader, Hosts, TimeRange, Timestamp};
 use headwater_node::Ending;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,6 +40,24 @@ pub enum Stop {
     /// Nobody is reading it any more.
     Closed,
     Failed(Failure),
+}
+
+impl Stop {
+    /// What a failure to write the answer means.
+    pub fn of_writing(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::Closed,
+            _ => Failure::trouble(format!("cannot write the answer: {error}")).into(),
+        }
+    }
+
+    /// For a caller to whom a reader that has gone is no failure.
+    pub fn unless_closed(self) -> Result<(), Failure> {
+        match self {
+            Self::Closed => Ok(()),
+            Self::Failed(failure) => Err(failure),
+        }
+    }
 }
 
 impl<E: Into<Failure>> From<E> for Stop {
@@ -80,7 +100,7 @@ pub trait Audience {
     fn progress(&mut self, _read: u64, _total: Option<u64>) {}
 }
 
-/// Gives an audience the frames of an answer whose header is known before its rows.
+/// Gives an audience the frames of an answer that ends. The last one says whether it was complete.
 pub(crate) struct Frames<'a> {
     pub(crate) audience: &'a mut dyn Audience,
     header: FrameHeader,
@@ -99,10 +119,57 @@ impl<'a> Frames<'a> {
     }
 
     pub(crate) fn finish(mut self, schema: SchemaRef, ending: &Ending) -> Result<Outcome, Stop> {
-        if self.is_empty {
+        // The master can find a broken promise after it has given its last rows.
+        let header = ending.header(self.strict);
+        if self.is_empty || header.complete != self.header.complete {
+            self.header = header;
             self.give(None, &RecordBatch::new_empty(schema))?;
         }
         self.audience.warn(ending);
         Ok(Outcome::of(ending, self.strict))
+    }
+}
+
+/// Warns of a host when it goes missing, and not again while it stays so.
+#[derive(Default)]
+pub(crate) struct MissingHosts(Vec<String>);
+
+impl MissingHosts {
+    pub(crate) fn note(&mut self, hosts: &Hosts, audience: &mut dyn Audience) {
+        if hosts.missing.iter().any(|host| !self.0.contains(host)) {
+            audience.warn(&Ending { hosts: hosts.clone(), ..Ending::default() });
+        }
+        self.0.clone_from(&hosts.missing);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Warned(Vec<String>);
+
+    impl Audience for Warned {
+        fn frame(&mut self, _: &FrameHeader, _: &RecordBatch) -> Result<(), Stop> {
+            Ok(())
+        }
+
+        fn warn(&mut self, ending: &Ending) {
+            self.0.push(ending.hosts.missing.join(" "));
+        }
+
+        fn takes_new_columns(&self) -> bool {
+            false
+        }
+    }
+
+    #[test]
+    fn a_host_that_goes_missing_as_another_returns_is_named() {
+        let (mut missing, mut warned) = (MissingHosts::default(), Warned(Vec::new()));
+        for names in ["", "a", "a", "b", "b c", "c", "", "c"] {
+            let hosts = Hosts { missing: names.split_whitespace().map(String::from).collect(), ..Hosts::default() };
+            missing.note(&hosts, &mut warned);
+        }
+        assert_eq!(warned.0, ["a", "b", "b c", "c"]);
     }
 }

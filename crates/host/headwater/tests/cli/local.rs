@@ -41,6 +41,22 @@ fn frames_are_by_window_and_the_last_tells_whether_all_was_read() {
 }
 
 #[test]
+fn the_last_frame_is_incomplete_if_a_join_finds_a_broken_promise() {
+    let files = Scratch::new();
+    let log = |name, ids: [i64; 3]| {
+        files.append(name, &lines((0..3).map(|at| json!({"ts": 1_772_445_600 + at, "id": ids[at]}))))
+    };
+    let script = format!(
+        "CREATE STREAM a (ORDERED (id)) WITH (path = '{}'); CREATE STREAM b (ORDERED (id)) WITH (path = '{}');
+        SELECT id FROM a JOIN b USING (id)",
+        log("a", [1, 2, 9]),
+        log("b", [9, 2, 1]),
+    );
+    let frames = query(&script, &["--output", "frames"]).says(3, &["broke a promise"]).rows();
+    assert_eq!(frames.last().unwrap()["complete"], false);
+}
+
+#[test]
 fn exit_statuses() {
     let files = Scratch::new();
     let log = files.append("log", &(lines(vec![json!({"n": 1}); 20]) + "{\"n\n"));
@@ -79,6 +95,14 @@ fn a_script_runs_from_a_file_with_flags_from_the_environment() {
 #[test]
 fn a_file_of_sql_is_read_no_further_than_a_script_can_go() {
     run(headwater(&["query", "-f", "/dev/zero"]), "").says(2, &["/dev/zero is longer than 256KiB"]);
+}
+
+#[test]
+fn a_range_of_dates_is_limited_beyond_the_years_of_a_timestamp_too() {
+    let days =
+        |from, to| query(&format!("SELECT cardinality(range(DATE '{from}', DATE '{to}', INTERVAL '1 day')) AS n"), &[]);
+    assert_eq!(days("1600-01-01", "1601-01-01").clean_rows(), [json!({"n": 366})]);
+    days("0001-01-01", "9999-12-31").says(2, &["the limit is 16MiB"]);
 }
 
 #[test]
@@ -128,6 +152,14 @@ fn a_sliding_top_is_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn grouping_by_nothing_makes_one_group_without_an_aggregate_too() {
+    let files = Scratch::new();
+    let log = files.append("log", &lines([1, 2, 3].map(|n| json!({"n": n}))));
+    assert_eq!(query(&format!("SELECT 7 AS x FROM '{log}' GROUP BY ()"), &[]).clean_rows(), [json!({"x": 7})]);
+    query(&format!("SELECT n FROM '{log}' GROUP BY ()"), &[]).says(2, &["n must be in GROUP BY"]);
+}
+
+#[test]
 fn a_type_widens_for_a_value_deep_in_a_file() {
     let files = Scratch::new();
     let log = files.append("log", &with_a_surprise(json!({"n": 0.5, "Late": 7})));
@@ -139,6 +171,23 @@ fn a_type_widens_for_a_value_deep_in_a_file() {
     assert_eq!((printed.len(), &printed[31_313]["n"], &printed[31_313]["Late"]), (50_000, &json!(0.5), &json!(7)));
     let ran = query(&format!("SELECT * FROM '{log}'"), &["--output", "csv"]);
     assert_eq!(ran.says(0, &["Late"]).out.lines().count(), 50_001);
+}
+
+#[test]
+fn a_key_deep_in_a_file_tells_whole_rows_apart_though_the_result_does_not_show_it() {
+    let files = Scratch::new();
+    let log = files.append("log", &with_a_surprise(json!({"n": 1, "pad": "x".repeat(40), "cause": "disk"})));
+    for rows in [
+        format!("SELECT DISTINCT * FROM '{log}'"),
+        format!("SELECT * FROM '{log}' GROUP BY ALL"),
+        format!("SELECT * FROM '{log}' UNION SELECT * FROM '{log}'"),
+    ] {
+        assert_eq!(
+            query(&format!("SELECT count(*) AS n FROM ({rows})"), &[]).clean_rows(),
+            [json!({"n": 2})],
+            "{rows}"
+        );
+    }
 }
 
 #[test]
