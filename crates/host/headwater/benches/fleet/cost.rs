@@ -95,5 +95,6 @@ pub(crate) fn soak(seconds: usize) -> Result {
 /// In whole blocks, as `du` counts. A file that goes meanwhile takes none.
 fn disk_space(path: &Path) -> u64 {
     let within: u64 = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| disk_space(&entry.path())).sum();
-    within + path.metadata().map_or(0, |file| file.blocks() * 512)
+    // Each of a file's names has its share.
+    within + path.metadata().map_or(0, |file| file.blocks() * 512 / if file.is_dir() { 1 } else { file.nlink().max(1) })
 }

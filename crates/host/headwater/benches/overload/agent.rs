@@ -132,10 +132,14 @@ impl Agent {
 
     /// The seconds of CPU that the worker threads have used for one purpose.
     pub(crate) fn work(&self, purpose: &str) -> Result<f64> {
+        self.metric(&format!("work_seconds_total{{for=\"{purpose}\"}}"))
+    }
+
+    pub(crate) fn metric(&self, series: &str) -> Result<f64> {
         let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
         let request = client.get(format!("http://{}/metrics", self.http));
         let metrics = request.header("Authorization", format!("Bearer {TOKEN}")).call()?.body_mut().read_to_string()?;
-        let name = format!("headwater_work_seconds_total{{for=\"{purpose}\"}} ");
+        let name = format!("headwater_{series} ");
         let figure = metrics.lines().find_map(|line| line.strip_prefix(&name)).ok_or("no such metric")?;
         Ok(figure.parse()?)
     }

@@ -1,6 +1,6 @@
 //! Measures real agents with more work than CPU: `cargo bench -p headwater --bench overload [-- PART…]`.
 //!
-//! The parts are `shedding`, `policies`, `trains` and `sharing`, and together they take about three and a half minutes.
+//! The parts are `shedding`, `policies`, `trains`, `sharing` and `windows`, and together they take about five minutes.
 //! Tables go to standard output, and plots to `docs/plots/`.
 
 mod agent;
@@ -11,6 +11,7 @@ mod sharing;
 mod shedding;
 mod traffic;
 mod trains;
+mod windows;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Part = fn() -> Result;
@@ -20,8 +21,13 @@ const SIDE_BY_SIDE: usize = 7;
 
 fn main() -> Result {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, Part); 4] =
-        [("shedding", shedding::run), ("policies", policies::run), ("trains", trains::run), ("sharing", sharing::run)];
+    let parts: [(&str, Part); 5] = [
+        ("shedding", shedding::run),
+        ("policies", policies::run),
+        ("trains", trains::run),
+        ("sharing", sharing::run),
+        ("windows", windows::run),
+    ];
     for (name, part) in parts {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             println!("\n## {name}\n");

@@ -57,3 +57,20 @@ fn windows_are_read_back_kept_and_followed_until_the_job_is_dropped() {
     follower.says("the job hits was dropped");
     assert!(fleet.query("SHOW JOBS", &[]).rows().is_empty());
 }
+
+#[test]
+fn a_join_on_the_hosts_gives_each_pair_once_to_a_job_and_to_a_follower() {
+    const PAIRS: &str = "SELECT count(*) AS n FROM s a JOIN s b
+        ON a._host = b._host AND a.n = b.n AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '1' MINUTE";
+    let mut fleet = Fleet::declaring(STREAM, &[rows(3, 30), rows(4, 30)], &[]);
+    let plan = fleet.query(&format!("EXPLAIN {PAIRS}"), &["--follow"]).rows();
+    assert!(plan.iter().any(|line| line["operator"] == "join" && line["half"] == "worker"), "{plan:?}");
+    let follower = fleet.follow(PAIRS, &["--since", "5m"]);
+    fleet.query(&format!("CREATE JOB ever WITH (since = '5m') AS {PAIRS}"), &[]).says(0, &[]);
+    follower.row("the pairs", |row| row["n"] == 7);
+    total(&fleet, 7);
+    fleet.restart(1);
+    // Each of these meets itself, and a row from before the restart.
+    fleet.files.append("host-1", &rows(2, 0));
+    total(&fleet, 11);
+}

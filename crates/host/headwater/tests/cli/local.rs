@@ -191,6 +191,15 @@ fn a_key_deep_in_a_file_tells_whole_rows_apart_though_the_result_does_not_show_i
 }
 
 #[test]
+fn a_star_that_leaves_out_or_replaces_a_column_shows_a_key_deep_in_a_file_too() {
+    let files = Scratch::new();
+    let log = files.append("log", &with_a_surprise(json!({"n": 2, "pad": "x".repeat(40), "cause": "disk"})));
+    let rows = |star: &str| query(&format!("SELECT {star} FROM '{log}' WHERE n = 2"), &[]).clean_rows();
+    assert_eq!(rows("* EXCLUDE (pad)"), [json!({"n": 2, "cause": "disk"})]);
+    assert_eq!(rows("* REPLACE (0 AS pad)"), [json!({"n": 2, "pad": 0, "cause": "disk"})]);
+}
+
+#[test]
 fn a_value_that_the_query_cannot_take_is_null_and_reported() {
     let files = Scratch::new();
     let log = files.append("log", &with_a_surprise(json!({"n": "many"})));

@@ -15,7 +15,9 @@ fn catalog_of(script: &str) -> Result<Catalog, Failure> {
     let mut catalog = Catalog::default();
     for statement in parse_script(script)? {
         let Statement::Declare { name, declared, replace } = statement else {
-            return Err(Failure::mistake("an agent's file holds only CREATE STREAM and CREATE VIEW"));
+            return Err(Failure::mistake(
+                "an agent's file holds only CREATE STREAM, CREATE TABLE, CREATE VIEW and CREATE SINK",
+            ));
         };
         if let Declared::Stream(stream) = &declared {
             if stream.origin == Origin::Stdin {

@@ -9,6 +9,7 @@ use crate::{Counter, Gauge, Metrics};
 pub(super) struct Vitals {
     budget: Gauge,
     reserved: Gauge,
+    windows: Gauge,
     up: Gauge,
     silent: Gauge,
     queries: Gauge,
@@ -25,6 +26,7 @@ impl Vitals {
         Self {
             budget: metrics.gauge("headwater_memory_budget_bytes", "The memory that work may reserve", &[]),
             reserved: metrics.gauge("headwater_memory_reserved_bytes", "The memory that work has reserved", &[]),
+            windows: metrics.gauge("headwater_window_rows_bytes", "The memory that holds the rows of windows", &[]),
             up: hosts("up"),
             silent: hosts("silent"),
             queries: metrics.gauge("headwater_queries", "Queries that this agent takes part in", &[]),
@@ -38,8 +40,9 @@ impl Vitals {
             let hosts = |state| node.member().roster().filter(|host| host.state == state).count();
             [hosts(State::Up), hosts(State::Silent), node.member().queries().count()]
         })?;
-        let gauges = [&self.up, &self.silent, &self.queries, &self.budget, &self.reserved];
-        let values = counts.into_iter().chain([agent.budget().limit(), agent.budget().used()]);
+        let gauges = [&self.up, &self.silent, &self.queries, &self.budget, &self.reserved, &self.windows];
+        let memory = [agent.budget().limit(), agent.budget().used(), agent.0.resources.strips.size()];
+        let values = counts.into_iter().chain(memory);
         gauges.into_iter().zip(values).for_each(|(gauge, value)| gauge.set(value as f64));
         Ok(())
     }

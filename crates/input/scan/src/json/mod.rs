@@ -97,7 +97,10 @@ impl Reader {
         }
         // A key that is wanted only as the start of a longer name is not among the columns either.
         let prefixes = self.prefixes.iter().flat_map(|&key| rows().filter_map(move |row| colon(row, key)));
-        let others = self.others.iter().flatten().copied().chain(prefixes);
+        // One that is known and not asked for has been left out on purpose.
+        let is_known = |key: &[u8]| str::from_utf8(key).is_ok_and(|key| self.known.contains(key));
+        let is_new = |colon: &usize| !chunk.key(*colon).is_some_and(|key| is_known(&key));
+        let others = self.others.iter().flatten().copied().chain(prefixes).filter(is_new);
         strangers.extend(others.map(|colon| (chunk.name(colon), chunk.value(colon, spill))));
     }
 

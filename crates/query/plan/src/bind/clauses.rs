@@ -25,6 +25,8 @@ pub(super) struct Clauses {
     pub(super) items: Vec<Item>,
     /// The members of `FROM` whose every column a `*` hands on.
     pub(super) whole: Vec<usize>,
+    /// Those of which it leaves out or replaces some. It still shows the keys that no sample held.
+    pub(super) edited: Vec<usize>,
     /// `WHERE`.
     pub(super) filter: Option<Expr>,
     pub(super) keys: Vec<Key>,
@@ -155,7 +157,7 @@ impl Clauses {
         self.items.extend(wildcard::expand(names, among, options)?);
         let is_new = |place: &usize| member.is_none_or(|member| member == *place) && !self.whole.contains(place);
         let members: Vec<usize> = (0..input.members.len()).filter(is_new).collect();
-        self.whole.extend(members.into_iter().filter(|_| wildcard::is_bare(options)));
+        if wildcard::is_bare(options) { &mut self.whole } else { &mut self.edited }.extend(members);
         Ok(())
     }
 

@@ -75,7 +75,10 @@ impl Binder<'_> {
             ..union_of(&parts, &names)?
         };
         let filter = clauses.having.take();
-        Ok((Sources::of(&groups), Clauses { filter, keys: Vec::new(), whole: Vec::new(), ..clauses }))
+        Ok((
+            Sources::of(&groups),
+            Clauses { filter, keys: Vec::new(), whole: Vec::new(), edited: Vec::new(), ..clauses },
+        ))
     }
 
     /// Makes up a column for each key and each aggregate, and has what comes after grouping use those.

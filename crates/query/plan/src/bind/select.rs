@@ -69,8 +69,8 @@ impl Binder<'_> {
         };
         let bounds =
             input.bounds.iter().flatten().filter_map(|bound| items.iter().position(|item| item.expr == *bound));
-        let whole = || clauses.whole.iter().map(|&member| &input.members[member]);
-        let open: Vec<_> = whole().filter_map(|member| member.open.clone()).collect();
+        let open: Vec<_> = clauses.whole.iter().filter_map(|&member| input.members[member].open.clone()).collect();
+        let whole = || clauses.whole.iter().chain(&clauses.edited).map(|&member| &input.members[member]);
         if !keeps_rows {
             self.compared.extend(whole().flat_map(|member| member.whole.iter().cloned()));
         }
