@@ -98,3 +98,15 @@ fn steady_the_allocator() {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn steady_the_allocator() {}
+
+/// glibc returns only the top of a heap by itself. The holes below would keep a long run at the highest that each of
+/// its heaps has ever been.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "there is no safe binding for malloc_trim")]
+pub(crate) fn return_free_pages() {
+    // SAFETY: malloc_trim takes an integer, and may be called at any time.
+    unsafe { libc::malloc_trim(0) };
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(crate) fn return_free_pages() {}

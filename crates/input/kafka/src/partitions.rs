@@ -6,7 +6,7 @@ use headwater_remote::bad_option;
 use serde::{Deserialize, Serialize};
 
 /// Above the number of partitions in any topic.
-pub(crate) const MOST_PARTITIONS: i32 = 100_000;
+const MOST_PARTITIONS: i32 = 100_000;
 
 /// Some of a topic's partitions, written like `0-3,8` or `all`. They need not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

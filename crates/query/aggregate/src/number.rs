@@ -194,7 +194,7 @@ pub(crate) fn read_trimmed(input: &mut &[u8]) -> Result<f64> {
 }
 
 pub(crate) const INFINITY_RANK: i64 = 0x7FF0 << 48;
-pub(crate) const NAN_RANK: i64 = 0x7FF8 << 48;
+const NAN_RANK: i64 = 0x7FF8 << 48;
 
 /// An integer that orders floats as SQL does: the bits of the magnitude, negated for a negative value. So the two
 /// zeros are equal. Every NaN has one rank, above infinity.

@@ -93,7 +93,7 @@ fn an_agent_refuses_a_bad_start_and_stops_on_sigterm() {
     let check = |name, sql| run(headwater(&["agent", "--check", "--streams", &files.append(name, sql)]), "");
     check("good.sql", "CREATE STREAM s WITH (path = 'not/there/yet'); CREATE VIEW v AS SELECT * FROM s").says(0, &[]);
     check("option.sql", "CREATE STREAM s WITH (path = 'x', format = 'jsno')").says(2, &["option.sql", "jsno"]);
-    check("query.sql", "SELECT 1").says(2, &["only CREATE STREAM and CREATE VIEW"]);
+    check("query.sql", "SELECT 1").says(2, &["only CREATE STREAM, CREATE TABLE, CREATE VIEW and CREATE SINK"]);
 
     let mut fleet = Fleet::start(&[String::new()], &[]);
     let agent = |flags: &[&str]| run(headwater(&[&["agent", "--key-file", &fleet.key], flags].concat()), "");

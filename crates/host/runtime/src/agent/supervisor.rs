@@ -12,9 +12,11 @@ use super::keepsake::Keepsake;
 use super::signals::{Signals, Wake};
 use super::vitals::Vitals;
 use super::{AgentHandle, read_streams};
+use crate::memory::return_free_pages;
 use crate::system::now;
 
 const ROUND: Duration = Duration::from_secs(1);
+const TRIM_EVERY: Duration = Duration::from_secs(30);
 /// How long an agent that finds none of its seeds waits before it calls itself ready. It may be its fleet's first.
 const LONELY: Duration = Duration::from_secs(10);
 
@@ -30,7 +32,8 @@ pub(super) struct Supervisor {
 impl Supervisor {
     /// Runs until the agent is told to stop, or must.
     pub(super) fn run(&mut self, mut signals: Signals) -> Result<(), Failure> {
-        let (began, mut next_measure) = (Instant::now(), Instant::now());
+        let began = Instant::now();
+        let (mut next_measure, mut next_trim) = (began, began + TRIM_EVERY);
         loop {
             self.look_at_fleet(began.elapsed() >= LONELY)?;
             for keepsake in self.keepsakes.iter_mut().filter(|keepsake| keepsake.is_due()) {
@@ -40,6 +43,10 @@ impl Supervisor {
                 next_measure = Instant::now() + ROUND;
                 self.vitals.measure(&self.agent)?;
                 self.agent.with_node(|node| node.member_mut().expire(now().0 as u64))?;
+            }
+            if Instant::now() >= next_trim {
+                next_trim = Instant::now() + TRIM_EVERY;
+                return_free_pages();
             }
             match signals.wait(&self.agent.0.news, ROUND) {
                 Wake::Stop => return Ok(()),

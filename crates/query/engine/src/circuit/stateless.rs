@@ -25,6 +25,7 @@ impl Blueprint for Stateless {
         let name = match self {
             Self::Step(Step::Filter(_)) => "filter",
             Self::Step(Step::Unnest(_)) => "unnest",
+            Self::Step(Step::Shortlist(_)) => "shortlist",
             Self::Step(_) | Self::Stamp | Self::Changes => "compute",
             Self::Union => "union",
         };

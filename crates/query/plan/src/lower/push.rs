@@ -33,7 +33,7 @@ pub(super) fn renaming(plan: &LogicalPlan) -> Option<(&LogicalPlan, Vec<usize>)>
 }
 
 /// The scan that a plan merely renames, and for each of its columns the source's.
-pub(super) fn bare_scan(plan: &LogicalPlan) -> Option<(&TableScan, Vec<usize>)> {
+fn bare_scan(plan: &LogicalPlan) -> Option<(&TableScan, Vec<usize>)> {
     if let LogicalPlan::TableScan(scan) = plan {
         return Some((scan, scan.projection.clone().unwrap_or_else(|| (0..plan.schema().fields().len()).collect())));
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use datafusion_common::DFSchema;
 use datafusion_expr::utils::split_conjunction;
 use datafusion_expr::{LogicalPlan, Window};
+use headwater_aggregate::KeyField;
 use headwater_engine::{
-    AtTheEnd, Ordering, Over, OverChanges, OverMethod, Rank, Scope, SortKey, Stage, ordering_detail,
+    AtTheEnd, Ordering, Over, OverChanges, OverMethod, Places, Rank, Scope, Shortlist, SortKey, Stage, Step, ordering_detail,
 };
 
 use super::flow::{Column, Flow, Promised};
@@ -76,6 +77,21 @@ impl Wiring<'_> {
         self.picked(flow, (0..width).chain(results))
     }
 
+    /// Drops the rows that others of their train have beaten, so that they need not be sorted.
+    fn shortlisted(&mut self, flow: Flow, (partition, order): (&[SortKey], &[SortKey]), places: Places) -> Result<Flow> {
+        if order.is_empty() {
+            return Ok(flow);
+        }
+        let layout = flow.layout();
+        let ordered = |&SortKey { column, descending, nulls_first, .. }: &SortKey| {
+            let data_type = layout.columns[column].data_type.clone();
+            (layout.column(column), KeyField { data_type, descending, nulls_first })
+        };
+        let partition = partition.iter().map(|key| layout.column(key.column)).collect();
+        let shortlist = Shortlist::new(partition, order.iter().map(ordered).collect(), places)?;
+        Ok(self.step(flow, Step::Shortlist(Arc::new(shortlist))))
+    }
+
     fn functions(
         &mut self,
         mut flow: Flow,
@@ -91,6 +107,10 @@ impl Wiring<'_> {
         let (results, detail): (Vec<Column>, _) = (results_of(&over).map(Column::from).collect(), over.detail());
         let untimed: Vec<Column> = flow.untimed_columns().chain(results.clone()).collect();
         if flow.grows && !need.instants && !self.settings.follows {
+            if let Some((rank, count)) = leaders {
+                let places = Places { count, is_dense: matches!(rank, Rank::Dense) };
+                flow = self.shortlisted(flow, keys.split_at(alike.partition.len()), places)?;
+            }
             if !keys.is_empty() {
                 let ordering = Arc::new(Ordering::new(&flow.layout().types(), keys, None)?);
                 let detail = ordering_detail(&ordering);

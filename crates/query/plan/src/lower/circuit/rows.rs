@@ -20,7 +20,7 @@ fn sessions_in(plan: &LogicalPlan) -> Option<&SessionNode> {
 }
 
 impl Wiring<'_> {
-    fn step(&mut self, flow: Flow, step: Step) -> Flow {
+    pub(super) fn step(&mut self, flow: Flow, step: Step) -> Flow {
         let detail = step_detail(&step);
         Flow { edge: self.add(Stateless::Step(step), [flow.edge], detail), ..flow }
     }

@@ -106,7 +106,7 @@ impl Wiring<'_> {
             .map_err(|_| SqlError::new("the query reads its streams in more than 255 places"))
     }
 
-    pub(super) fn add_source(
+    fn add_source(
         &mut self,
         input: Input,
         stages: Vec<Stage>,
