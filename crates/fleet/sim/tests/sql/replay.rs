@@ -11,7 +11,7 @@ use crate::answer::cells;
 use crate::logs::Log;
 
 /// Time stands still here, well after the last row.
-const LAST_HEARTBEAT: Timestamp = Timestamp(60_000_000_000);
+const LAST_HEARTBEAT: Timestamp = Timestamp(61_000_000_000);
 
 pub(crate) struct Replay {
     reader: Box<dyn PassReader>,

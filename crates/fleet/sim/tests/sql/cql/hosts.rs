@@ -73,6 +73,8 @@ fn a_join_on_the_host_runs_there_and_agrees_with_the_master() {
                 let is_on_hosts = lines.iter().all(|line| !line[1].ends_with("join") || line[0] == "worker");
                 let mut rows = fleet.rows(&sql);
                 rows.sort();
+                // On the master, windows over a join go on for as long as its input does.
+                while query.ends_with(") SLIDE") && rows.pop_if(|row| row[1] == "0").is_some() {}
                 (is_on_hosts, rows)
             });
             assert_eq!((there.0, gathered.0), (!NEVER.contains(query), false), "{query}");

@@ -89,3 +89,14 @@ fn random_queries_agree_with_the_naive_evaluator() {
         fleet.assert_at_rest();
     }
 }
+
+#[test]
+fn copies_of_a_match_that_leave_after_the_other_side_has_ended_leave_the_rest_a_match() {
+    const WINDOW: &str = "[RANGE 5 SECONDS SLIDE 2 SECONDS]";
+    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
+    let mut fleet = Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(&[7])), ("b", log(&[5, 7]))]]);
+    for (test, windows) in [("EXISTS", 3), ("NOT EXISTS", 0), ("v = 0 OR EXISTS", 3)] {
+        let sql = format!("SELECT k FROM a {WINDOW} WHERE {test} (SELECT 1 FROM b {WINDOW} WHERE a.k = b.k)");
+        assert_eq!(fleet.rows(&sql).len(), windows, "{sql}");
+    }
+}

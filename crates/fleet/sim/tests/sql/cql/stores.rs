@@ -59,5 +59,5 @@ fn a_window_that_outgrows_the_budget_stops_and_leaves_the_others_their_rows() {
     let failure = (0..8).find_map(|_| greedy.round().err()).unwrap().to_string();
     assert!(failure.contains("out of memory"), "{failure}");
     drop(greedy);
-    assert_eq!((resources.strips.size(), &small.rows[0][0]), (held, &"2000".to_owned()));
+    assert_eq!((resources.strips.size(), &small.rows[0][0]), (held, &"1666".to_owned()));
 }

@@ -10,7 +10,9 @@ use headwater_model::Problem;
 use super::Join;
 use super::ledger::{Event, Ledger};
 use super::synopsis::{Stored, Synopsis};
-use crate::circuit::{Blueprint, Bytes, Change, Delta, ENDED, LAST, Mark, Operator, Output, Reactor, Setting, drive};
+use crate::circuit::{
+    Blueprint, Bytes, Change, Delta, ENDED, Keyed, LAST, Mark, Operator, Output, Reactor, Setting, drive,
+};
 use crate::lookup::join_keys;
 use crate::saved::{Loader, Saver};
 use crate::train::BEGINNING;
@@ -146,7 +148,12 @@ impl Reactor for Joining {
         // Unless a lack of matches is to be told, a row need not outlive its last chance of one.
         let only_pairs_matter = plan.kind == JoinKind::Inner && plan.references.is_none();
         let soonest = if only_pairs_matter { self.silences[across] } else { change.time };
-        let may_wait = self.silences[across] != ENDED && deadline.is_none_or(|deadline| deadline >= soonest);
+        // Where no pairs are given, all that matters of a right row is whether it is there.
+        let is_a_set = |side: usize| side == 1 && !plan.kind.gives_pairs();
+        // Its copies have counted as one, so they must go on being counted here even if the other side has ended.
+        let is_counted = |rows: &Keyed<Stored>| rows.find(bytes).is_some_and(|id| rows[id].weight != 0);
+        let may_wait = self.silences[across] != ENDED && deadline.is_none_or(|deadline| deadline >= soonest)
+            || is_a_set(side) && is_counted(&synopsis.rows[side]);
         let entry = match train.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             true => None,
             false if may_wait || plan.sides[side].is_punctuated => Some(synopsis.entry(train.keys.get(row))),
@@ -157,8 +164,6 @@ impl Reactor for Joining {
         let id = (kept_under.is_some() || plan.kind != JoinKind::Inner)
             .then(|| synopsis.rows[side].entry(bytes, Stored::default));
         let before = id.map_or(0, |id| synopsis.rows[side][id].weight);
-        // Where no pairs are given, all that matters of a right row is whether it is there.
-        let is_a_set = |side: usize| side == 1 && !plan.kind.gives_pairs();
         let felt = match kept_under {
             Some(_) if is_a_set(side) => before.saturating_add(change.weight).signum() - before.signum(),
             _ => change.weight,

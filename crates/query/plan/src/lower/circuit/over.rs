@@ -7,7 +7,8 @@ use datafusion_expr::utils::split_conjunction;
 use datafusion_expr::{LogicalPlan, Window};
 use headwater_aggregate::KeyField;
 use headwater_engine::{
-    AtTheEnd, Ordering, Over, OverChanges, OverMethod, Places, Rank, Scope, Shortlist, SortKey, Stage, Step, ordering_detail,
+    AtTheEnd, Ordering, Over, OverChanges, OverMethod, Places, Rank, Scope, Shortlist, SortKey, Stage, Step,
+    ordering_detail,
 };
 
 use super::flow::{Column, Flow, Promised};
@@ -78,7 +79,12 @@ impl Wiring<'_> {
     }
 
     /// Drops the rows that others of their train have beaten, so that they need not be sorted.
-    fn shortlisted(&mut self, flow: Flow, (partition, order): (&[SortKey], &[SortKey]), places: Places) -> Result<Flow> {
+    fn shortlisted(
+        &mut self,
+        flow: Flow,
+        (partition, order): (&[SortKey], &[SortKey]),
+        places: Places,
+    ) -> Result<Flow> {
         if order.is_empty() {
             return Ok(flow);
         }

@@ -106,13 +106,7 @@ impl Wiring<'_> {
             .map_err(|_| SqlError::new("the query reads its streams in more than 255 places"))
     }
 
-    fn add_source(
-        &mut self,
-        input: Input,
-        stages: Vec<Stage>,
-        ticks_always: bool,
-        lacks_times: bool,
-    ) -> Edge {
+    fn add_source(&mut self, input: Input, stages: Vec<Stage>, ticks_always: bool, lacks_times: bool) -> Edge {
         if let Input::Branch(branch) = &input {
             self.reads.branches.push(branch.clone());
         }
