@@ -54,6 +54,7 @@ pub(super) fn lower(
             }
             let (outer, _) = finish(lower_chain(&chain, settings, is_metered)?);
             let local = match settings.follows {
+                true if windows.is_some() && !matches!(outer.manner(), Manner::Windows(_)) => None,
                 true => followed(inner.clone(), &outer, &clocks).filter(|_| is_as_good(outer.manner(), manner)),
                 false => Some(Local { plan: inner.clone(), time: None, reach: 0, delay: 0 }),
             };
