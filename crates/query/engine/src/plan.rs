@@ -140,7 +140,7 @@ pub struct Score {
     /// Of a group's keys and aggregates. The least comes first.
     pub value: Expression,
     pub order: KeyField,
-    /// A group that fails one of these is out of the running.
+    /// A group that fails one of these is out of the running, and nothing further is computed of it.
     pub conditions: Vec<Expression>,
     pub keep: usize,
 }

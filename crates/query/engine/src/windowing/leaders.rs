@@ -69,18 +69,24 @@ impl Leaders {
     }
 }
 
+/// An expression sees only the groups that reach it in the query, since it may fail on the others.
 fn scores_of(score: &Score, synopsis: &Synopsis, groups: &[u32]) -> Result<Vec<u64>> {
-    let expressions = || std::iter::once(&score.value).chain(&score.conditions);
-    let rows = synopsis.some_columns(groups, |column| expressions().any(|used| used.inputs().contains(&column)))?;
-    let mut scores = ranks(&score.value.evaluate(&rows)?, &score.order)?;
-    for (score, &group) in scores.iter_mut().zip(groups) {
-        *score = if synopsis.is_present(group) { (*score).min(OUT - 1) } else { OUT };
+    let mut running: Vec<u32> = groups.iter().copied().filter(|&group| synopsis.is_present(group)).collect();
+    if running.is_empty() {
+        return Ok(vec![OUT; groups.len()]);
     }
+    let expressions = || std::iter::once(&score.value).chain(&score.conditions);
+    let mut rows =
+        synopsis.some_columns(&running, |column| expressions().any(|used| used.inputs().contains(&column)))?;
     for condition in &score.conditions {
         let passes = condition.test(&rows)?;
-        scores.iter_mut().zip(&passes).filter(|(_, passes)| *passes != Some(true)).for_each(|(score, _)| *score = OUT);
+        let mut verdicts = passes.iter();
+        running.retain(|_| verdicts.next().flatten() == Some(true));
+        rows = rows.filter(&passes)?;
     }
-    Ok(scores)
+    let mut ranked = running.into_iter().zip(ranks(&score.value.evaluate(&rows)?, &score.order)?).peekable();
+    let score_of = |&group: &u32| ranked.next_if(|&(next, _)| next == group).map_or(OUT, |(_, rank)| rank.min(OUT - 1));
+    Ok(groups.iter().map(score_of).collect())
 }
 
 /// A number for each value. A lower one always sorts earlier.
