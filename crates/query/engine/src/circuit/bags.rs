@@ -33,6 +33,11 @@ impl Bag {
         Ok(())
     }
 
+    /// Each row and its copies, where no count is negative.
+    pub(crate) fn copies(&self) -> impl ExactSizeIterator<Item = (&[u8], u64)> + Clone {
+        self.counts.iter().map(|(row, count)| (&**row, count.unsigned_abs()))
+    }
+
     pub(crate) fn pop_first(&mut self) -> Option<(Bytes, i64)> {
         self.counts.pop_first().inspect(|(row, _)| self.bytes -= heap_size(row.len()) + Self::ENTRY_BYTES)
     }

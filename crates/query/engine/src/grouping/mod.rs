@@ -5,6 +5,7 @@
 //! value, and whose value is a count. Keys are prefix-free, so those follow their group, in order. Distinct counts
 //! and exact percentiles thus compress, spill and merge as everything else does.
 
+mod folds;
 mod reader;
 mod states;
 mod writer;
@@ -17,6 +18,7 @@ use headwater_aggregate::{Aggregate, Finished, Fold, KeyCodec, KeyField, read_va
 use headwater_cbt::Merge;
 use headwater_model::Problem;
 
+pub(crate) use self::folds::FoldResults;
 pub(crate) use self::reader::Groups;
 pub(crate) use self::states::RowStates;
 pub(crate) use self::writer::GroupWriter;

@@ -4,16 +4,16 @@ use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, UInt32Array, UInt64Array};
+use arrow::array::{ArrayRef, AsArray, Float64Array, UInt32Array, UInt64Array};
 use arrow::compute::{self, concat};
-use headwater_aggregate::{Finished, Folder, KeyDecoder, Keys, States};
+use headwater_aggregate::{KeyDecoder, Keys, States};
 
 use super::accumulator::Accumulator;
 use super::frame::Place;
 use super::{Over, OverCall, OverFunction, Rank};
-use crate::grouping::FOLD_COPIES;
+use crate::grouping::{FOLD_COPIES, FoldResults};
 use crate::train::{TRAIN_BYTES, TRAIN_ROWS};
-use crate::{Error, Grouping, Result, Train};
+use crate::{Error, Grouping, Method, Result, Train};
 
 /// Where a row stands in its partition.
 #[derive(Clone, Copy)]
@@ -50,9 +50,7 @@ struct Aggregated {
 
 enum Finisher {
     States(Box<dyn States>),
-    Folder(Box<dyn Folder>),
-    /// A count of distinct values needs no walk.
-    Counts(Vec<i64>),
+    Fold(FoldResults),
 }
 
 impl Results {
@@ -150,10 +148,9 @@ fn tile(row: u64, rows: u64, tiles: u64) -> u64 {
 
 impl Aggregated {
     fn new(grouping: &Grouping) -> Self {
-        let finisher = match (grouping.aggregates().first(), grouping.folds().first()) {
-            (Some(aggregate), _) => Finisher::States(aggregate.states()),
-            (_, Some(fold)) if !fold.counts_distinct() => Finisher::Folder(fold.folder()),
-            _ => Finisher::Counts(Vec::new()),
+        let finisher = match &grouping.calls[0].method {
+            Method::State(aggregate) => Finisher::States(aggregate.states()),
+            Method::Fold { fold, .. } => Finisher::Fold(FoldResults::new(&**fold)),
         };
         Self { finisher, frame: None, earlier: None, frames: 0, places: Vec::new() }
     }
@@ -164,11 +161,9 @@ impl Aggregated {
         if self.frame.replace(frame.clone()).as_ref() != Some(frame) {
             self.frames += 1;
             match (&mut self.finisher, rows) {
-                (Finisher::Counts(counts), Accumulator::Folded(values)) => counts.push(values.counts.len() as i64),
-                (Finisher::Folder(folder), Accumulator::Folded(values)) => {
-                    folder.begin(values.counts.values().map(|count| count.unsigned_abs()).sum())?;
-                    values.counts.iter().try_for_each(|(value, count)| folder.push(value, count.unsigned_abs()))?;
-                    bytes = values.size();
+                (Finisher::Fold(fold), Accumulator::Folded(values)) => {
+                    fold.add(values.copies())?;
+                    bytes = if fold.walks() { values.size() } else { 0 };
                 }
                 (Finisher::States(states), _) => {
                     rows.merged(call, scratch)?;
@@ -191,10 +186,7 @@ impl Aggregated {
         let OverFunction::Aggregate(grouping) = &call.function else { return Err(Error::ForeignSnapshot) };
         let new = match &mut self.finisher {
             Finisher::States(states) => grouping.results(vec![states.finish()?], Vec::new()),
-            Finisher::Folder(folder) => grouping.results(Vec::new(), vec![folder.finish()?]),
-            Finisher::Counts(counts) => {
-                grouping.results(Vec::new(), vec![Finished::from(Arc::new(Int64Array::from(take(counts))) as ArrayRef)])
-            }
+            Finisher::Fold(fold) => grouping.results(Vec::new(), vec![fold.finish()?]),
         };
         let all = concat(&self.earlier.iter().chain(&new).map(|values| &**values).collect::<Vec<_>>())?;
         self.frames = 0;

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::Int64Array;
-use headwater_aggregate::{Finished, Fold, KeyTable};
+use headwater_aggregate::{Finished, KeyTable};
 
 use super::lot::Lot;
-use crate::grouping::{FOLD_COPIES, Record};
+use crate::grouping::{FOLD_COPIES, FoldResults, Record};
 use crate::{Error, Grouping, Result};
 
 /// How often each distinct value of a fold is in the window, for one group.
@@ -81,17 +80,10 @@ impl Folded {
 
     /// One fold's results for some groups.
     pub(super) fn finish(&self, fold: usize, groups: &[u32]) -> Result<Finished> {
-        let values = groups.iter().map(|&group| &self.values[fold][group as usize]);
-        let fold: &dyn Fold = &*self.grouping.folds()[fold];
-        if fold.counts_distinct() {
-            let counts = Int64Array::from_iter_values(values.map(|values| values.len() as i64));
-            return Ok(Finished { values: Arc::new(counts), overflows: 0 });
+        let mut results = FoldResults::new(&*self.grouping.folds()[fold]);
+        for &group in groups {
+            results.add(self.values[fold][group as usize].iter().map(|(value, &count)| (&**value, count)))?;
         }
-        let mut folder = fold.folder();
-        for values in values {
-            folder.begin(values.values().fold(0, |total: u64, &count| total.saturating_add(count)))?;
-            values.iter().try_for_each(|(value, &count)| folder.push(value, count))?;
-        }
-        Ok(folder.finish()?)
+        results.finish()
     }
 }

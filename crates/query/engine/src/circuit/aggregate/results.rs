@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
-use headwater_aggregate::{Finished, Folder, Keys, States};
+use headwater_aggregate::{Keys, States};
 
 use super::Aggregation;
 use super::group::Group;
 use crate::circuit::{Bytes, Change, Keyed, Mark, Output};
+use crate::grouping::FoldResults;
 use crate::train::{TRAIN_BYTES, TRAIN_ROWS};
 use crate::{Result, Train};
 
@@ -14,8 +14,7 @@ use crate::{Result, Train};
 pub(super) struct Results {
     plan: Arc<Aggregation>,
     aggregates: Vec<Box<dyn States>>,
-    /// A count of distinct values needs no walk.
-    folders: Vec<Result<Box<dyn Folder>, Vec<i64>>>,
+    folds: Vec<FoldResults>,
     /// Each group's number and instant, and whether it has a row then.
     queued: Vec<(u32, i64, bool)>,
     rows: usize,
@@ -27,13 +26,10 @@ pub(super) struct Results {
 
 impl Results {
     pub(super) fn new(plan: &Arc<Aggregation>) -> Self {
-        let folds = plan.grouping.folds().iter();
         Self {
             plan: plan.clone(),
             aggregates: plan.grouping.aggregates().iter().map(|aggregate| aggregate.states()).collect(),
-            folders: folds
-                .map(|fold| if fold.counts_distinct() { Err(Vec::new()) } else { Ok(fold.folder()) })
-                .collect(),
+            folds: plan.grouping.folds().iter().map(|fold| FoldResults::new(&**fold)).collect(),
             queued: Vec::new(),
             rows: 0,
             bytes: 0,
@@ -54,15 +50,9 @@ impl Results {
             }
             None => self.aggregates.iter_mut().for_each(|aggregate| aggregate.resize(self.rows)),
         }
-        for (folder, values) in self.folders.iter_mut().zip(&group.folded) {
-            match folder {
-                Err(counts) => counts.push(values.counts.len() as i64),
-                Ok(folder) => {
-                    folder.begin(values.counts.values().map(|count| count.unsigned_abs()).sum())?;
-                    values.counts.iter().try_for_each(|(value, count)| folder.push(value, count.unsigned_abs()))?;
-                    self.bytes += values.size();
-                }
-            }
+        for (fold, values) in self.folds.iter_mut().zip(&group.folded) {
+            fold.add(values.copies())?;
+            self.bytes += if fold.walks() { values.size() } else { 0 };
         }
         Ok(())
     }
@@ -77,11 +67,8 @@ impl Results {
 
     fn finish(&mut self) -> Result<Train> {
         let aggregates = self.aggregates.iter_mut().map(|states| states.finish()).collect::<Result<_, _>>()?;
-        let folds = self.folders.iter_mut().map(|folder| match folder {
-            Ok(folder) => folder.finish(),
-            Err(counts) => Ok(Finished::from(Arc::new(Int64Array::from(std::mem::take(counts))) as ArrayRef)),
-        });
-        let columns = self.plan.grouping.results(aggregates, folds.collect::<Result<_, _>>()?);
+        let folds = self.folds.iter_mut().map(FoldResults::finish).collect::<Result<_>>()?;
+        let columns = self.plan.grouping.results(aggregates, folds);
         self.bytes = 0;
         Ok(Train::new(columns, std::mem::take(&mut self.rows)))
     }
