@@ -11,7 +11,7 @@ use headwater_engine::{Call, Cut, Expression, Grouping, Scope, Stage, Step};
 use super::call::count_rows;
 use super::halves::Rows;
 use super::layout::{DependsOn, Layout, Physical, Slot, columns_read, placed_column};
-use super::order::Provenance;
+use super::provenance::Provenance;
 use super::{Above, Lowering, Result};
 use crate::bind::AGGREGATES;
 

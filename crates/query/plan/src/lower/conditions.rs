@@ -9,8 +9,7 @@ use headwater_engine::{Expression, JoinKind, Step};
 
 use super::Result;
 use super::compile::Compiler;
-use super::layout::{Layout, index_of, placed_column};
-use super::order::replace_columns;
+use super::layout::{Layout, index_of, placed_column, replace_columns};
 use crate::SqlError;
 
 pub(super) fn may_fail(condition: &Expr) -> bool {

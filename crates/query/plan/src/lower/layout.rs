@@ -160,3 +160,11 @@ pub(super) fn placed_column(index: usize) -> Expr {
 pub(super) fn index_of(column: &Column) -> Option<usize> {
     column.name.parse().ok()
 }
+
+pub(super) fn replace_columns(placed: &Expr, replacement: impl Fn(usize) -> Expr) -> Option<Expr> {
+    let replaced = placed.clone().transform_up(|part| match part.try_as_col().and_then(index_of) {
+        Some(index) => Ok(Transformed::yes(replacement(index))),
+        None => Ok(Transformed::no(part)),
+    });
+    replaced.ok().map(|replaced| replaced.data)
+}

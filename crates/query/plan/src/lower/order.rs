@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{Column, DFSchema, ScalarValue};
 use datafusion_expr::{BinaryExpr, Expr, Limit, Operator, Sort, SortExpr};
-use headwater_aggregate::KeyField;
-use headwater_engine::{Cut, Ordering, Places, Scope, Score, SortKey, Stage};
+use headwater_engine::{Cut, Ordering, Places, Scope, SortKey, Stage};
 
 use super::compile::Compiler;
 use super::halves::Rows;
-use super::layout::{DependsOn, Layout, Physical, index_of, placed_column};
+use super::layout::{DependsOn, Layout, placed_column};
 use super::{Above, Lowering, Result};
 use crate::SqlError;
 
@@ -67,7 +65,7 @@ impl Lowering<'_> {
         if let (Some(provenance), Some(keep), Some(first), Scope::Window) =
             (self.provenance.take(), limit, first_in_window, scope)
         {
-            let score = self.score(&provenance, &keys[first], keep)?;
+            let score = provenance.score(&keys[first], keep, &self.compiler)?;
             self.halves.windowing.iter_mut().zip([score]).for_each(|(windowing, score)| windowing.leaders = score);
         }
         let ordering = Arc::new(Ordering::new(&self.layout.types(), keys.clone(), limit)?);
@@ -76,33 +74,6 @@ impl Lowering<'_> {
             false => self.halves.stage(Stage::Sort(ordering, scope)),
         }
         Ok(keys)
-    }
-
-    /// How a sliding window can tell its best groups, if a group's standing changes only when the group does.
-    fn score(&self, provenance: &Provenance, key: &SortKey, keep: usize) -> Result<Option<Score>> {
-        let value = &provenance.columns[key.column];
-        let bounds = Physical::bounds().len();
-        let is_steady = |expr: &Expr| {
-            !expr.is_volatile() && expr.column_refs().into_iter().all(|column| index_of(column) >= Some(bounds))
-        };
-        if !is_steady(value) || !provenance.conditions.iter().all(is_steady) {
-            return Ok(None);
-        }
-        let (compiler, groups) = (self.compiler.silent(), Layout::plain(provenance.origin[bounds..].to_vec()));
-        let compile = |expr: &Expr| {
-            let without_bounds =
-                replace_columns(expr, |index| placed_column(index - bounds)).unwrap_or_else(|| expr.clone());
-            compiler.compile_placed(without_bounds, &groups)
-        };
-        let value = compile(value)?;
-        let order =
-            KeyField { data_type: value.data_type().clone(), descending: key.descending, nulls_first: key.nulls_first };
-        Ok(Some(Score {
-            value,
-            order,
-            conditions: provenance.conditions.iter().map(compile).collect::<Result<_>>()?,
-            keep,
-        }))
     }
 
     pub(super) fn limit(&mut self, limit: &Limit) -> Result<()> {
@@ -134,46 +105,4 @@ pub(super) fn at_most(condition: &Expr, schema: &DFSchema) -> Option<(usize, usi
     };
     let &ScalarValue::Int64(Some(most)) = right.as_literal()? else { return None };
     Some((schema.maybe_index_of_column(counted_column(left)?)?, most.try_into().ok()?))
-}
-
-/// Each column as an expression of a sliding window's output, and the conditions that its rows have passed.
-pub(super) struct Provenance {
-    origin: Vec<Physical>,
-    columns: Vec<Expr>,
-    conditions: Vec<Expr>,
-}
-
-impl Provenance {
-    pub(super) fn of_window_output(origin: &[Physical]) -> Self {
-        Self {
-            origin: origin.to_vec(),
-            columns: (0..origin.len()).map(placed_column).collect(),
-            conditions: Vec::new(),
-        }
-    }
-
-    fn traced(&self, placed: &Expr) -> Option<Expr> {
-        // Subqueries over subqueries could double an expression at each level.
-        const MOST_TERMS: usize = 200;
-        let (traced, mut terms) = (replace_columns(placed, |index| self.columns[index].clone())?, 0);
-        let too_large = traced.exists(|_| Ok((terms += 1, terms > MOST_TERMS).1)).ok()?;
-        (!too_large).then_some(traced)
-    }
-
-    pub(super) fn projected(self, placed: &[Expr]) -> Option<Self> {
-        Some(Self { columns: placed.iter().map(|expr| self.traced(expr)).collect::<Option<_>>()?, ..self })
-    }
-
-    pub(super) fn filtered(mut self, condition: &Expr) -> Option<Self> {
-        self.conditions.push(self.traced(condition)?);
-        Some(self)
-    }
-}
-
-pub(super) fn replace_columns(placed: &Expr, replacement: impl Fn(usize) -> Expr) -> Option<Expr> {
-    let replaced = placed.clone().transform_up(|part| match part.try_as_col().and_then(index_of) {
-        Some(index) => Ok(Transformed::yes(replacement(index))),
-        None => Ok(Transformed::no(part)),
-    });
-    replaced.ok().map(|replaced| replaced.data)
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion_common::{DFSchema, ScalarValue};
 use datafusion_expr::expr::{AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams};
-use datafusion_expr::{
-    Expr, ExprSchemable, SortExpr, Window, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition,
-};
+use datafusion_expr::{Expr, ExprSchemable, SortExpr, Window, WindowFrameUnits, WindowFunctionDefinition};
 use headwater_engine::{Frame, Over, OverCall, Pick, Places, Rank, Reach, Scope, SortKey, Stage};
 
+use super::frame::frame;
 use super::halves::Rows;
 use super::layout::{DependsOn, Physical, Slot};
 use super::{Above, Lowering, Result};
@@ -17,7 +16,6 @@ use crate::SqlError;
 
 /// The aggregates whose result shows the order of their rows.
 const ORDERED: [&str; 2] = ["array_agg", "string_agg"];
-const NANOS_A_DAY: i128 = 86_400_000_000_000;
 
 /// Consecutive calls that have the same `PARTITION BY` and `ORDER BY`, so that one sort serves them.
 pub(super) struct Alike {
@@ -215,47 +213,5 @@ impl Lowering<'_> {
             Some(ScalarValue::Int64(Some(number))) => Ok(number),
             _ => Err(SqlError::new(format!("the number that {function} takes must be a whole constant"))),
         }
-    }
-}
-
-fn frame(written: &WindowFrame) -> Result<Frame> {
-    let reach = |bound: &WindowFrameBound| match bound {
-        WindowFrameBound::CurrentRow if written.units == WindowFrameUnits::Rows => Ok(Reach::Rows(0)),
-        WindowFrameBound::CurrentRow => Ok(Reach::Peers(0)),
-        _ if bound.is_unbounded() => Ok(Reach::Unbounded),
-        WindowFrameBound::Preceding(distance) => reach(written.units, distance, -1),
-        WindowFrameBound::Following(distance) => reach(written.units, distance, 1),
-    };
-    Ok(Frame { start: reach(&written.start_bound)?, end: reach(&written.end_bound)? })
-}
-
-fn reach(units: WindowFrameUnits, distance: &ScalarValue, sign: i8) -> Result<Reach> {
-    let wrong = || SqlError::new("a frame's distance must be a number or an interval that is not negative");
-    let whole = match distance {
-        ScalarValue::IntervalMonthDayNano(Some(length)) if length.months != 0 => {
-            return Err(SqlError::new("a frame cannot be measured in months, which vary in length")
-                .help("write INTERVAL '30' DAY"));
-        }
-        ScalarValue::IntervalMonthDayNano(Some(length)) => {
-            i128::from(length.days) * NANOS_A_DAY + i128::from(length.nanoseconds)
-        }
-        ScalarValue::Decimal128(Some(digits), ..) => *digits,
-        float if float.data_type().is_floating() => match float.cast_to(&DataType::Float64)? {
-            ScalarValue::Float64(Some(distance)) if distance.is_finite() && distance >= 0.0 => {
-                return Ok(Reach::Float(f64::from(sign) * distance));
-            }
-            _ => return Err(wrong()),
-        },
-        other => match other.cast_to(&DataType::Decimal128(38, 0)) {
-            Ok(ScalarValue::Decimal128(Some(whole), ..)) => whole,
-            _ => return Err(wrong()),
-        },
-    };
-    let count = i64::from(sign) * i64::try_from(whole).unwrap_or(i64::MAX).max(0);
-    match units {
-        _ if whole < 0 => Err(wrong()),
-        WindowFrameUnits::Rows => Ok(Reach::Rows(count)),
-        WindowFrameUnits::Groups => Ok(Reach::Peers(count)),
-        WindowFrameUnits::Range => Ok(Reach::Whole(i128::from(sign) * whole)),
     }
 }
