@@ -49,8 +49,8 @@ impl Partial {
         Ok((self.records.into_run(resources)?, self.windows))
     }
 
-    /// Cuts it in two at an event time that [`Plan::closed_by`] gave: what is before, and the
-    /// rest. Records that have no time are all before.
+    /// Cuts it in two at an event time that [`Plan::closed_by`] gave: what is before, and the rest. Records that have
+    /// no time are all before.
     pub fn split_at(self, half: &WorkerPlan, resources: &Resources, time: Timestamp) -> Result<(Self, Self)> {
         let windows = self.windows;
         let (before, rest) = half.split(vec![self], resources, time)?;
@@ -69,7 +69,7 @@ impl Cut {
 }
 
 impl Branch {
-    /// The least key of the records that are in no window that has ended by a time, or else not before it, if its keys begin with times.
+    /// The key that parts the records which are final at a time from the rest, if its keys begin with panes or times.
     fn key_at(&self, time: Timestamp) -> Option<Vec<u8>> {
         match (self.master_windowing(), &self.cut) {
             (Some(windowing), _) => Some(pane_key(windowing.window.panes(windowing.window.last_ended(time)).end)),

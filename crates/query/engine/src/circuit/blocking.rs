@@ -9,8 +9,8 @@ use crate::operator::{self, Element};
 use crate::saved::{Loader, Saver};
 use crate::{Result, Stage, Train};
 
-/// An aggregate, a sort or an `OVER` of finished input that only grows, where no instant but the last matters. Unlike the incremental
-/// operators, it can spill.
+/// An aggregate, a sort or an `OVER` of finished input that only grows, where no instant but the last matters.
+/// Unlike the incremental operators, it can spill.
 pub struct AtTheEnd(pub Stage);
 
 impl Blueprint for AtTheEnd {

@@ -71,17 +71,17 @@ pub fn step_detail(step: &Step) -> String {
     step_line(step).map(|(_, detail)| detail).unwrap_or_default()
 }
 
-pub(super) fn origin_lines(plan: &Branch) -> Vec<Line> {
-    let merge = match &plan.cut {
+pub(super) fn origin_lines(branch: &Branch) -> Vec<Line> {
+    let merge = match &branch.cut {
         Cut::Groups(grouping) if grouping.calls.iter().any(|call| matches!(call.method, Method::Fold { .. })) => {
             "states of equal groups, and their distinct values"
         }
         Cut::Groups(_) => "states of equal groups",
         Cut::Sorted(_) => "sorted runs",
-        Cut::Timed { .. } if plan.time.is_some() => "rows, in order of time",
+        Cut::Timed { .. } if branch.time.is_some() => "rows, in order of time",
         Cut::Rows { .. } | Cut::Timed { .. } => "rows, by host and then as they were read",
     };
-    let windows = plan.master_windowing().into_iter().map(|windowing| match &windowing.leaders {
+    let windows = branch.master_windowing().into_iter().map(|windowing| match &windowing.leaders {
         Some(score) => {
             ("windows", format!("{}, tracking the first {} by {}", windowing.window, score.keep, score.value))
         }

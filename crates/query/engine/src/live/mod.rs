@@ -49,8 +49,8 @@ impl Plan {
             return circuit.manner;
         }
         match self.only_branch().filter(|_| !self.stages.iter().any(Stage::waits_for_the_end)) {
-            Some(half) if let Some(windowing) = half.master_windowing() => Manner::Windows(windowing.window),
-            Some(half) if matches!(half.cut, Cut::Rows { .. }) => Manner::Rows,
+            Some(branch) if let Some(windowing) = branch.master_windowing() => Manner::Windows(windowing.window),
+            Some(branch) if matches!(branch.cut, Cut::Rows { .. }) => Manner::Rows,
             _ => Manner::Relation,
         }
     }

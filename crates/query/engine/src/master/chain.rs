@@ -100,7 +100,7 @@ impl Chain {
     /// Answers [`Moved::Nothing`] with records, which complete `windows` if the query has any.
     pub(crate) fn feed(
         &mut self,
-        half: &Arc<Branch>,
+        branch: &Arc<Branch>,
         runs: Runs,
         windows: Option<WindowSpan>,
         marks_empty_windows: bool,
@@ -108,7 +108,7 @@ impl Chain {
     ) -> Result<()> {
         self.has_all_input = is_last;
         let budget = &self.resources.budget;
-        let origin: Box<dyn Origin> = match (&half.cut, half.master_windowing(), windows) {
+        let origin: Box<dyn Origin> = match (&branch.cut, branch.master_windowing(), windows) {
             (Cut::Rows { codec, .. }, ..) => {
                 Box::new(Unwindowed(RowReader { decoder: codec.decoder(), records: runs.from(&[])?, is_timed: false }))
             }
@@ -128,8 +128,14 @@ impl Chain {
                     return sliding.extend(runs, windows.last);
                 }
                 if windowing.window.overlaps() {
-                    let sliding =
-                        Sliding::new(half, grouping.clone(), (windowing.window, windows), gaps, runs, &self.resources)?;
+                    let sliding = Sliding::new(
+                        branch,
+                        grouping.clone(),
+                        (windowing.window, windows),
+                        gaps,
+                        runs,
+                        &self.resources,
+                    )?;
                     self.start = Start::Sliding(Box::new(sliding));
                     return Ok(());
                 }

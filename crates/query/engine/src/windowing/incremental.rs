@@ -15,7 +15,7 @@ use crate::{Branch, Grouping, Resources, Result, Score, Train};
 
 /// A window in a hash table. A slide costs one pane in and one pane out.
 pub(super) struct Incremental {
-    plan: Arc<Branch>,
+    branch: Arc<Branch>,
     grouping: Arc<Grouping>,
     entering: Records,
     /// A range behind, if there are folds.
@@ -30,8 +30,8 @@ pub(super) struct Incremental {
     seed: u64,
 }
 
-fn score(plan: &Branch) -> Option<&Score> {
-    plan.windowing.as_ref()?.leaders.as_ref()
+fn score(branch: &Branch) -> Option<&Score> {
+    branch.windowing.as_ref()?.leaders.as_ref()
 }
 
 fn leaving(grouping: &Grouping, timeline: &Timeline, pane: i64) -> Result<Option<Records>> {
@@ -40,7 +40,7 @@ fn leaving(grouping: &Grouping, timeline: &Timeline, pane: i64) -> Result<Option
 
 impl Incremental {
     pub(super) fn new(
-        plan: Arc<Branch>,
+        branch: Arc<Branch>,
         grouping: Arc<Grouping>,
         timeline: &Timeline,
         first_pane: i64,
@@ -56,7 +56,7 @@ impl Incremental {
             memory: resources.budget.empty_reservation("a sliding window"),
             most_bytes: resources.window_limit(),
             seed: resources.seed,
-            plan,
+            branch,
             grouping,
         })
     }
@@ -99,7 +99,7 @@ impl Contents for Incremental {
                 }
             } else {
                 let changed = self.synopsis.take_changed();
-                self.unsent = match score(&self.plan) {
+                self.unsent = match score(&self.branch) {
                     Some(score) => self.leaders.update(score, &self.synopsis, &changed)?,
                     None => self.synopsis.present().collect(),
                 };

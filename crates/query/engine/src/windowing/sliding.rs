@@ -62,7 +62,7 @@ enum Phase {
 
 impl Sliding {
     pub(crate) fn new(
-        plan: &Arc<Branch>,
+        branch: &Arc<Branch>,
         grouping: Arc<Grouping>,
         (window, windows): (Window, WindowSpan),
         gaps: Gaps,
@@ -71,7 +71,7 @@ impl Sliding {
     ) -> Result<Self> {
         let timeline = Timeline::new(runs, window.panes(windows.last).end);
         let first_pane = window.panes(windows.first).start;
-        let contents = Box::new(Incremental::new(plan.clone(), grouping.clone(), &timeline, first_pane, resources)?);
+        let contents = Box::new(Incremental::new(branch.clone(), grouping.clone(), &timeline, first_pane, resources)?);
         let resources = resources.clone();
         Ok(Self { grouping, timeline, resources, window, gaps, windows, contents, phase: Phase::Sliding })
     }

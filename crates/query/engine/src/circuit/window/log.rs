@@ -1,8 +1,8 @@
 //! The rows of a store, kept so that other queries' stores of the same stream take no more memory.
 //!
 //! Rows are cut into pieces, and a piece into a strip for each column and one for the instants. Where a piece ends
-//! depends only on those instants. So stores that began at different times, or that keep different columns, make equal
-//! strips, which the process [holds once](crate::Strips).
+//! depends only on those instants, unless it grows too large first. So stores that began at different times, or that
+//! keep different columns, make equal strips, which the process [holds once](crate::Strips).
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -28,10 +28,9 @@ const CHANGE_BYTES: usize = 16;
 /// Rows numbered in order of arrival. A row costs its bytes and about 17 more.
 pub(super) struct Log {
     columns: Vec<KeyCodec>,
-    /// Each with the number of its first row. Strip 0 has the changes.
-    pieces: VecDeque<(u64, Box<[Arc<Strip>]>)>,
+    pieces: VecDeque<Piece<Arc<Strip>>>,
     /// The piece that is still being filled.
-    open: (u64, Vec<Vec<u8>>),
+    open: Piece<Vec<u8>>,
     /// How many pieces have been forgotten.
     forgotten: usize,
     pub(super) end: u64,
@@ -39,6 +38,14 @@ pub(super) struct Log {
     last: (i64, u64),
     shared_bytes: usize,
     resources: Resources,
+}
+
+/// Some consecutive rows.
+struct Piece<S> {
+    /// The number of the first.
+    start: u64,
+    /// Their changes, and then each column.
+    strips: Box<[S]>,
 }
 
 /// Where a reader last was, so that reading on takes no search.
@@ -58,7 +65,7 @@ impl Log {
         Ok(Self {
             columns: columns.collect::<Result<_, _>>()?,
             pieces: VecDeque::new(),
-            open: (0, vec![Vec::new(); rows.fields().len() + 1]),
+            open: Piece { start: 0, strips: vec![Vec::new(); rows.fields().len() + 1].into() },
             forgotten: 0,
             end: 0,
             last: (0, 0),
@@ -74,13 +81,13 @@ impl Log {
 
     /// It must be empty.
     pub(super) fn start_at(&mut self, number: u64) {
-        (self.open.0, self.end) = (number, number);
+        (self.open.start, self.end) = (number, number);
     }
 
     /// The bytes that are its alone.
     pub(super) fn size(&self) -> usize {
-        let piece = size_of::<(u64, Box<[u8]>)>() + size_of::<usize>() * (self.open.1.len() + 2);
-        self.pieces.len() * piece + self.open.1.iter().map(Vec::capacity).sum::<usize>()
+        let piece = size_of::<Piece<Arc<Strip>>>() + size_of::<usize>() * (self.open.strips.len() + 2);
+        self.pieces.len() * piece + self.open.strips.iter().map(Vec::capacity).sum::<usize>()
     }
 
     pub(super) fn shared_size(&self) -> usize {
@@ -90,12 +97,12 @@ impl Log {
     pub(super) fn push(&mut self, mut row: &[u8], change: Change) -> Result<()> {
         self.last = (change.time, if self.last.0 == change.time { self.last.1 + 1 } else { 0 });
         let is_boundary = xxh3_64_with_seed(&self.last.0.to_le_bytes(), self.last.1).is_multiple_of(USUAL_ROWS);
-        let (rows, bytes) = (self.end - self.open.0, self.open.1.iter().map(Vec::len).sum::<usize>());
+        let (rows, bytes) = (self.end - self.open.start, self.open.strips.iter().map(Vec::len).sum::<usize>());
         if rows > 0 && is_boundary || rows >= MOST_ROWS || bytes >= MOST_BYTES {
             self.close_piece()?;
         }
-        self.open.1[0].extend_from_slice([change.time, change.weight].map(i64::to_le_bytes).as_flattened());
-        for (column, strip) in self.columns.iter().zip(&mut self.open.1[1..]) {
+        self.open.strips[0].extend_from_slice([change.time, change.weight].map(i64::to_le_bytes).as_flattened());
+        for (column, strip) in self.columns.iter().zip(&mut self.open.strips[1..]) {
             let (own, rest) = row.split_at(column.width(row)?);
             strip.extend_from_slice(own);
             row = rest;
@@ -106,24 +113,24 @@ impl Log {
 
     fn close_piece(&mut self) -> Result<()> {
         let Resources { strips, budget, .. } = &self.resources;
-        let wanted = self.shared_bytes + self.open.1.iter().map(Vec::len).sum::<usize>();
+        let wanted = self.shared_bytes + self.open.strips.iter().map(Vec::len).sum::<usize>();
         // The strips are reserved one by one, but together they may no more have the whole budget than a table may.
         let refusal = |available: usize| OverBudget { what: STATE, wanted: Size(wanted), available: Size(available) };
         if wanted > budget.largest() {
             return Err(refusal(budget.largest()).into());
         }
-        let shared = self.open.1.iter().map(|bytes| strips.share(bytes, STATE, budget));
+        let shared = self.open.strips.iter().map(|bytes| strips.share(bytes, STATE, budget));
         let shared: Box<[_]> =
             shared.collect::<Result<_, _>>().map_err(|full| refusal(self.shared_bytes + full.available.0))?;
         self.shared_bytes += shared.iter().map(|strip| strip.size()).sum::<usize>();
-        self.pieces.push_back((std::mem::replace(&mut self.open.0, self.end), shared));
-        self.open.1.iter_mut().for_each(Vec::clear);
+        self.pieces.push_back(Piece { start: std::mem::replace(&mut self.open.start, self.end), strips: shared });
+        self.open.strips.iter_mut().for_each(Vec::clear);
         Ok(())
     }
 
     pub(super) fn forget_before(&mut self, number: u64) {
         while self.start_of(1) <= number
-            && let Some((_, strips)) = self.pieces.pop_front()
+            && let Some(Piece { strips, .. }) = self.pieces.pop_front()
         {
             self.shared_bytes -= strips.iter().map(|strip| strip.size()).sum::<usize>();
             self.forgotten += 1;
@@ -133,14 +140,14 @@ impl Log {
     /// The open piece comes after the others, and the end after that.
     fn start_of(&self, piece: usize) -> u64 {
         match self.pieces.get(piece) {
-            Some(&(start, _)) => start,
-            None if piece == self.pieces.len() => self.open.0,
+            Some(closed) => closed.start,
+            None if piece == self.pieces.len() => self.open.start,
             None => self.end,
         }
     }
 
     fn strip(&self, piece: usize, strip: usize) -> &[u8] {
-        self.pieces.get(piece).map_or(&self.open.1[strip], |(_, strips)| &strips[strip])
+        self.pieces.get(piece).map_or(&self.open.strips[strip], |closed| &closed.strips[strip])
     }
 
     fn piece_of(&self, number: u64, finger: &Finger) -> Option<usize> {
@@ -149,7 +156,8 @@ impl Log {
             if !(self.start()..self.end).contains(&number) {
                 return None;
             }
-            piece = self.pieces.partition_point(|&(start, _)| start <= number) - usize::from(number < self.open.0);
+            piece =
+                self.pieces.partition_point(|closed| closed.start <= number) - usize::from(number < self.open.start);
             finger.piece.set(self.forgotten + piece);
         }
         Some(piece)
