@@ -26,10 +26,6 @@ impl GroupTable {
         Self { codec, table: KeyTable::with_seed(seed), cache: Cache::default(), scratch: Keys::new() }
     }
 
-    pub fn codec(&self) -> &KeyCodec {
-        &self.codec
-    }
-
     /// Replaces the contents of `ids` with the group of each row. With no columns, all rows are one group.
     pub fn assign(&mut self, columns: &[ArrayRef], rows: usize, ids: &mut Vec<u32>) -> Result<()> {
         let encoder = self.codec.encoder(columns, rows)?;

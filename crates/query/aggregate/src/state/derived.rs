@@ -39,10 +39,6 @@ impl<K: Kernel> Aggregate for Derived<K> {
         state.write(out);
         Ok(())
     }
-
-    fn skip_encoded(&self, state: &mut &[u8]) -> Result<()> {
-        K::State::read(state).map(drop)
-    }
 }
 
 struct Grouped<K: Kernel> {

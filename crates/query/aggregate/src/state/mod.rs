@@ -27,9 +27,6 @@ pub trait Aggregate: Send + Sync + Debug {
 
     /// Takes a state from the front of each of `a` and `b`, and appends their merge to `out`.
     fn merge_encoded(&self, a: &mut &[u8], b: &mut &[u8], out: &mut Vec<u8>) -> Result<()>;
-
-    /// Drops a state from the front of `state`.
-    fn skip_encoded(&self, state: &mut &[u8]) -> Result<()>;
 }
 
 /// One state for each group. Groups are numbered from zero, and naming one that does not exist panics.

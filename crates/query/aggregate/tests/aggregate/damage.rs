@@ -55,7 +55,8 @@ fn damaged_keys_never_panic() {
 fn abuse(aggregate: &dyn Aggregate, good: &[u8], random: &mut Random) {
     let check =
         |finished: Result<Finished>| tolerate(finished).map(|done| done.values.to_data().validate_full().unwrap());
-    assert!(matches!(aggregate.skip_encoded(&mut &good[..random.below(good.len())]), Err(Error::Corrupt(_))));
+    let mut cut_short = &good[..random.below(good.len())];
+    assert!(matches!(aggregate.states().push_encoded(&mut cut_short), Err(Error::Corrupt(_))));
     let bad = damaged(good, random);
     let mut merged = Vec::new();
     if tolerate(aggregate.merge_encoded(&mut &*bad, &mut &*good, &mut merged)).is_none() {

@@ -98,7 +98,7 @@ fn a_sliding_window_agrees_with_recomputation() {
                 let states = partial(&*aggregate, &columns, &[0; 3 * STEPS], None, rows.clone());
                 let (mut entered, mut skipped) = ([states.as_slice()], states.as_slice());
                 sliding.enter(&[group], &mut entered).unwrap();
-                aggregate.skip_encoded(&mut skipped).unwrap();
+                aggregate.states().push_encoded(&mut skipped).unwrap();
                 assert_eq!(entered, [skipped]);
                 window.push_back((group, rows));
             } else {

@@ -71,9 +71,7 @@ pub(crate) enum Record<'a> {
 
 impl Grouping {
     pub fn new(keys: Vec<Expression>, calls: Vec<Call>, paned: bool, faults: Faults) -> Result<Self> {
-        let field =
-            |data_type: &DataType| KeyField { data_type: data_type.clone(), descending: false, nulls_first: false };
-        let fields: Vec<KeyField> = keys.iter().map(|key| field(key.data_type())).collect();
+        let fields: Vec<KeyField> = keys.iter().map(|key| KeyField::ascending(key.data_type().clone())).collect();
         let pane = paned.then(|| KeyField::ascending(DataType::Int64));
         let record_codec = KeyCodec::new(pane.into_iter().chain(fields.iter().cloned()).collect())?;
         let (mut aggregates, mut folds) = (Vec::new(), Vec::new());

@@ -10,6 +10,7 @@ use datafusion_expr::{Expr, ExprSchemable, SortExpr};
 use headwater_aggregate::{CountDistinct, Distinct, Fold, Function, KeyCodec, KeyField, Moment, Percentile, build};
 use headwater_engine::{Call, Expression, Method};
 
+use super::conditions::codec_of;
 use super::{Lowering, Result};
 use crate::SqlError;
 use crate::functions::Accumulated;
@@ -44,7 +45,7 @@ impl Lowering<'_> {
         let (recipe, arguments) = self.recipe(&call, schema)?;
         let mut arguments = compile(&arguments)?;
         let types: Vec<DataType> = arguments.iter().map(|argument| argument.data_type().clone()).collect();
-        let values = || KeyCodec::new(types.iter().cloned().map(KeyField::ascending).collect());
+        let values = || codec_of(types.iter().cloned());
         let fold = |fold: Arc<dyn Fold>, codec| Some(Method::Fold { fold, codec, keeps_nulls: false });
         let method = match recipe {
             Recipe::CountDistinct => fold(Arc::new(CountDistinct), values()?),
@@ -141,7 +142,7 @@ impl Lowering<'_> {
     fn borrowed(&self, call: &AggregateFunction, schema: &DFSchema, result: &DataType) -> Result<Method> {
         let mut fields = order_fields(&call.params.order_by, schema)?;
         for argument in &call.params.args {
-            fields.push(KeyField { nulls_first: false, ..KeyField::ascending(argument.get_type(schema)?) });
+            fields.push(KeyField::ascending(argument.get_type(schema)?));
         }
         let is_argument = |key: &SortExpr| call.params.args.contains(&key.expr);
         if call.params.distinct && !call.params.order_by.iter().all(is_argument) {

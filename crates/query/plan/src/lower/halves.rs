@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use headwater_aggregate::{KeyCodec, KeyField};
 use headwater_engine::{Branch, Cut, Input, Root, Scope, Stage, Step, Window, Windowing};
 
 use super::Result;
+use super::conditions::codec_of;
 use super::layout::Layout;
 use crate::SqlError;
 
@@ -73,8 +73,7 @@ impl Halves {
     /// Sends the rows to the master as they are, unless they are there already.
     pub(super) fn gather(&mut self, layout: &Layout, limit: Option<usize>) -> Result<()> {
         if self.on_workers() {
-            let codec = KeyCodec::new(layout.types().into_iter().map(KeyField::ascending).collect())?;
-            self.cut(Cut::Rows { codec, limit });
+            self.cut(Cut::Rows { codec: codec_of(layout.types())?, limit });
         }
         Ok(())
     }

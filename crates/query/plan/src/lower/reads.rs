@@ -11,7 +11,7 @@ use crate::bind::StreamSource;
 use crate::{RelationName, SqlError};
 
 #[derive(Clone, Default)]
-pub(crate) struct Reads {
+pub(super) struct Reads {
     scans: Vec<(RelationName, Scan)>,
     tables: Vec<(RelationName, Scan)>,
     pub(super) branches: Vec<Arc<Branch>>,
