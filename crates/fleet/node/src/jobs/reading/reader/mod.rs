@@ -1,14 +1,15 @@
 //! A job's worker half on one host, with the tails that feed it.
 
+mod opening;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use headwater_cbt::Run;
-use headwater_engine::{Delivery, Lane, Worker};
-use headwater_jobs::{Cutting, Inputs, Origin, Pane, Reading, restored};
-use headwater_model::{Column, ColumnType, Example, Failure, Problem, ScanRequest, Tally, Timestamp, hidden};
-use headwater_plan::{Declared, RelationName};
+use headwater_engine::{Lane, Worker};
+use headwater_jobs::{Cutting, Inputs, Pane, Reading};
+use headwater_model::{Failure, Tally, Timestamp};
 
 use super::bookmark::Bookmark;
 use super::rest::Rest;
@@ -17,7 +18,7 @@ use crate::jobs::gate::{Gate, Lot};
 use crate::jobs::shedding::Dropper;
 use crate::jobs::{JobPlan, rows_of};
 use crate::work::{Operator, Trains, Turn};
-use crate::{Host, OpenFailure, OpenStream, Start, Tail, load_table};
+use crate::{Host, OpenStream, Tail, load_table};
 
 struct Source {
     /// Its place among the worker half's scans.
@@ -58,105 +59,6 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn open(plan: Arc<JobPlan>, host: Arc<Host>, reading: &Reading) -> Result<Self, Failure> {
-        let (version, first) = (&plan.version, reading.panes.start);
-        let since = match first <= version.first_pane {
-            true => version.start,
-            false => plan.cut_before(first).unwrap_or(version.grid.start(first)).max(version.start),
-        };
-        let (mut tally, mut open, mut until) = (Tally::default(), Run::default(), None);
-        let (start, mut rows_before) = (plan.reading_start(since), BTreeMap::new());
-        let (mut bookmark, first_read) =
-            (Bookmark { since: Some(start), ..Bookmark::default() }, version.grid.pane_at(start));
-        match &reading.origin {
-            Origin::Seal { bookmark: saved, .. } if plan.local().is_some() => {
-                bookmark = Bookmark { since: Some(start), positions: Vec::new(), ..restored(saved)? };
-                rows_before = bookmark.rows.split_off(&first_read);
-            }
-            Origin::Seal { bookmark: saved, open: rows } => (bookmark, open) = (restored(saved)?, rows.clone()),
-            Origin::Again { bookmark: last } => {
-                until = plan.late_before(reading.panes.end);
-                let last: Option<Bookmark> = last.as_deref().map(restored).transpose()?;
-                rows_before = last.unwrap_or_default().rows.split_off(&first_read);
-                rows_before.retain(|&pane, _| until.is_none_or(|until| version.grid.end(pane) <= until));
-            }
-            Origin::Lost => {
-                let detail = "the job's checkpoint was lost, and with it how much had been read".into();
-                tally.note(Problem::Gap, 1, Example { detail, ..Example::default() });
-                bookmark.since = None;
-            }
-            Origin::Start | Origin::State(_) => {}
-        }
-        let (half, budget) = (plan.half()?.clone(), &host.resources.budget);
-        let mut sources = Vec::new();
-        for (place, (scan, name)) in half.scans.iter().zip(&plan.planned.streams).enumerate() {
-            let Some(stream) = open_declared(&host, name)? else { continue };
-            let (mut request, time) = with_time(&scan.request);
-            if !scan.is_table {
-                (request.times.since, request.times.until) = (bookmark.since, until);
-            }
-            let tail = match (bookmark.positions.get(place), bookmark.since) {
-                (Some(Some(position)), _) => stream.resume(&request, position, budget)?,
-                _ if scan.is_table => stream.follow(&request, Start::Beginning, budget)?,
-                (_, None) => stream.follow(&request, Start::End, budget)?,
-                (None, Some(since)) => stream.follow(&request, Start::At(since), budget)?,
-                // The host has come to have this stream since its last seal.
-                (Some(None), Some(_)) => stream.follow(&request, Start::At(version.grid.start(first)), budget)?,
-            };
-            sources.push(Source { scan: place, tail, time, is_table: scan.is_table, has_more: true });
-        }
-        if sources.is_empty() {
-            return Err(Failure::trouble("the host declares none of the job's streams"));
-        }
-        let table = |(place, name): (usize, &RelationName)| {
-            if let Some(input) = version.inputs.iter().position(|job| *job == name.to_string()) {
-                return Ok(Table::Job(input, None));
-            }
-            match open_declared(&host, name)? {
-                None if half.looks_up(place, |scan| sources.iter().any(|source| source.scan == scan)) => {
-                    Err(Failure::trouble(format!("the host does not declare the table {name}")))
-                }
-                table => Ok(Table::Declared(table)),
-            }
-        };
-        let tables = plan.planned.tables.iter().enumerate().map(table).collect::<Result<_, _>>()?;
-        let is_private = plan.planned.streams.iter().chain(&plan.planned.tables).any(
-            |name| matches!(host.catalog.get(&name.to_string()), Some(Declared::Stream(own)) if own.traits.private),
-        );
-        let delivery = Delivery::InPartial { host: host.name.clone() };
-        let worker = Worker::new(half, plan.planned.plan.faults.clone(), &host.resources, delivery);
-        worker.start_at(since);
-        let mut gate = Gate::new(budget);
-        gate.restore(std::mem::take(&mut bookmark.waiting))?;
-        let (lane, trains, rest, has_new_rows) = (worker.lane(), Trains::default(), Rest::default(), false);
-        let is_live = !matches!(reading.origin, Origin::Again { .. });
-        let dropper = is_live.then(|| Dropper::new(plan.consent.clone(), version.grid));
-        let mut reader = Self {
-            plan,
-            host,
-            sources,
-            tables,
-            worker,
-            lane,
-            trains,
-            gate,
-            dropper,
-            has_new_rows,
-            is_private,
-            tally,
-            bookmark,
-            rows_before,
-            open,
-            rest,
-        };
-        (0..reader.tables.len()).try_for_each(|place| reader.load(place))?;
-        match reader.plan.local() {
-            Some(_) => reader.close_input_before(start),
-            None => reader.close_before(first),
-        }
-        Ok(reader)
-    }
-
     fn load(&mut self, place: usize) -> Result<(), Failure> {
         if let Table::Declared(Some(table)) = &self.tables[place] {
             let (scan, budget) = (&self.plan.half()?.tables[place], &self.host.resources.budget);
@@ -328,22 +230,4 @@ impl Reader {
         self.bookmark.waiting = self.gate.save()?;
         Ok((run, self.host.sign(tally)))
     }
-}
-
-fn open_declared(host: &Host, name: &RelationName) -> Result<Option<Arc<dyn OpenStream>>, Failure> {
-    let Some(Declared::Stream(declaration)) = host.catalog.get(&name.to_string()) else { return Ok(None) };
-    match host.logs.open(declaration) {
-        Ok(stream) => Ok(Some(stream)),
-        Err(OpenFailure::Absent(reason)) => Err(Failure::trouble(reason)),
-        Err(OpenFailure::Other(failure)) => Err(failure),
-    }
-}
-
-/// The request with `_time` among its columns, and the place of that.
-fn with_time(request: &ScanRequest) -> (ScanRequest, usize) {
-    let (mut request, time) = (request.clone(), Column::fixed(hidden::TIME, ColumnType::Timestamp));
-    let place = request.columns.iter().position(|column| column.name == time.name && column.kind == time.kind);
-    let place = place.unwrap_or(request.columns.len());
-    request.columns.extend((place == request.columns.len()).then_some(time));
-    (request, place)
 }

@@ -1,62 +1,20 @@
 //! A worker half that follows its streams, and reports what is new whenever it is asked.
 
+mod pace;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use headwater_engine::{Closing, Delivery, Faults, Lane, Local, Manner, Partial, Plan, Resources, Worker, WorkerPlan};
 use headwater_model::{Budget, Failure, Tally, Timestamp};
 use headwater_plan::Settings;
-use serde::{Deserialize, Serialize};
 
+pub use self::pace::Pace;
 use crate::work::{Trains, Turn};
 use crate::{Inputs, OpenStream, Start, Tail, load_table};
 
 /// Earlier than any row.
 const NEVER: Timestamp = Timestamp(i64::MIN);
-
-/// How far some hosts have come with a followed stream.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pace {
-    /// No row before this time is still to come. It is `None` once all input has ended.
-    pub heartbeat: Option<Timestamp>,
-    /// Some of the hosts that have more to read already. A quiet host is not one of them.
-    pub behind: Vec<String>,
-    /// How far the heartbeat is from the end of a window, if nothing comes out before that.
-    until_due: Option<Duration>,
-}
-
-impl Pace {
-    const MOST_NAMED: usize = 20;
-
-    /// That of no input at all, which holds nothing up.
-    pub(crate) const ENDED: Self = Self { heartbeat: None, behind: Vec::new(), until_due: None };
-
-    /// How long to wait before the next round. Even a long window is read as it fills, a second's worth at a time.
-    pub fn pause(&self) -> Duration {
-        let [margin, shortest, usual, longest] = [10, 50, 200, 1000].map(Duration::from_millis);
-        match self.until_due {
-            _ if !self.behind.is_empty() => Duration::ZERO,
-            Some(time) => (time.min(longest) + margin).max(shortest),
-            None => usual,
-        }
-    }
-
-    pub(crate) fn merge(mut self, other: Self) -> Self {
-        let slowest = [&self, &other].map(|pace| Some((pace.heartbeat?, pace.until_due))).into_iter().flatten().min();
-        self.until_due = slowest.and_then(|(_, until_due)| until_due);
-        self.heartbeat = self.heartbeat.into_iter().chain(other.heartbeat).min();
-        self.behind.extend(other.behind);
-        self.behind.sort();
-        self.behind.truncate(Self::MOST_NAMED);
-        self
-    }
-}
-
-impl Default for Pace {
-    fn default() -> Self {
-        Self::ENDED
-    }
-}
 
 /// What has happened since the last report.
 pub struct Report {
@@ -85,8 +43,8 @@ pub struct Following {
     lane: Lane,
     faults: Faults,
     budget: Budget,
+    /// If this host joins its own rows, it is that of the join's result.
     closing: Closing,
-    /// If this host joins its own rows, the closing above is that of the join's result.
     join: Option<HostJoin>,
     /// The most chunks that one report holds. Rows are passed on in small lots; groups gain from being merged here.
     most_chunks: usize,
@@ -181,7 +139,7 @@ impl Following {
         self.advance(&mut Turn::default())
     }
 
-    /// Runs a train, or else reads a chunk. Says whether to go on before reporting.
+    /// Runs this host's join or a train, or else reads a chunk. Says whether to go on before reporting.
     pub(crate) fn advance(&mut self, turn: &mut Turn) -> Result<bool, Failure> {
         if let Some(join) = self.join.as_mut().filter(|join| join.is_running) {
             join.is_running = self.worker.settle(None)?;
