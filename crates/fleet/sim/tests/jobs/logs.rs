@@ -93,8 +93,12 @@ impl Logs for Shared {
 }
 
 impl Shared {
-    fn tail(&self, request: &ScanRequest, next: usize) -> Box<dyn Tail> {
-        let (log, request, tally) = (self.0.clone(), request.clone(), Tally::default());
+    fn tail(&self, request: &ScanRequest, place: usize) -> Box<dyn Tail> {
+        let (log, request, mut tally) = (self.0.clone(), request.clone(), Tally::default());
+        let next = place.max(log.first_kept.load(SeqCst));
+        if next > place {
+            tally.note(Problem::Gap, 1, Example::default());
+        }
         Box::new(Following { log, request, next, heartbeat: i64::MIN, closed: i64::MIN, unwanted: None, tally })
     }
 }

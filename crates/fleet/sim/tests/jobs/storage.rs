@@ -20,6 +20,20 @@ fn is_flawed(frame: &Frame) -> bool {
     !frame.header.complete && frame.header.hosts.missing.is_empty()
 }
 
+/// Restarts every host without its checkpoints, so that the panes that were committed must be rebuilt.
+fn lose_checkpoints(fleet: &mut Fleet, hosts: &[usize]) {
+    for &host in hosts {
+        fleet.kill(host);
+        fleet.machines[host].disk.state().files.retain(|name, _| !name.ends_with(".checkpoint"));
+    }
+    hosts.iter().for_each(|&host| fleet.revive(host));
+}
+
+fn rotate_away(fleet: &Fleet, host: usize) {
+    let log = &fleet.machines[host].log;
+    log.first_kept.store(log.rows.partition_point(|row| row.written < fleet.now()), SeqCst);
+}
+
 #[test]
 fn a_row_that_was_late_before_a_crash_is_late_after_it() {
     let row = |bit, written| Row { time: EPOCH + 6 * SECOND, written: EPOCH + written * SECOND, bit, item: 1 };
@@ -65,9 +79,9 @@ fn a_join_on_the_hosts_is_made_anew_from_the_logs_and_says_if_they_are_gone() {
         assert!(kind == Kind::Pairs || matches!(job.reach, Reach::Joined { .. }), "{kind:?}");
         fleet.run_for(seconds(20.0));
         fleet.kill(victim);
-        let log = fleet.machines[victim].log.clone();
-        let written = log.rows.partition_point(|row| row.written < fleet.now());
-        log.first_kept.store(if is_rotated { written } else { 0 }, SeqCst);
+        if is_rotated {
+            rotate_away(&fleet, victim);
+        }
         fleet.revive(victim);
         if is_rotated {
             fleet.run_for(seconds(10.0));
@@ -76,7 +90,7 @@ fn a_join_on_the_hosts_is_made_anew_from_the_logs_and_says_if_they_are_gone() {
             assert!(fleet.viewers[0].best.values().any(is_flawed), "{kind:?}");
         } else {
             model.check_convergence(&mut fleet, 0..1);
-            assert!(log.searches.load(SeqCst) > 1, "{kind:?} went on from a seal's position");
+            assert!(fleet.machines[victim].log.searches.load(SeqCst) > 1, "{kind:?} went on from a seal's position");
         }
     }
 }
@@ -108,17 +122,39 @@ fn windows_are_rebuilt_from_the_logs_when_every_file_is_damaged() {
 fn a_pane_whose_logs_are_gone_is_not_rebuilt_as_complete() {
     let (mut fleet, mut model, succession) = running(4, 3, SLIDING);
     fleet.run_for(seconds(25.0));
-    for &host in &succession {
-        fleet.kill(host);
-        fleet.machines[host].disk.state().files.retain(|name, _| !name.ends_with(".checkpoint"));
-    }
     fleet.machines[1].log.first_kept.store(12, SeqCst);
-    succession.iter().for_each(|&host| fleet.revive(host));
+    lose_checkpoints(&mut fleet, &succession);
     let viewer = fleet.follow(0, "SELECT * FROM j");
     fleet.run_for(seconds(10.0));
     model.has_lost_input = true;
     model.check_safety(&fleet, &fleet.viewers[viewer]);
     assert!(fleet.viewers[viewer].best.values().any(is_flawed) && fleet.viewers[viewer].latest().header.complete);
+}
+
+#[test]
+fn input_that_went_while_its_host_was_down_is_missed_even_when_panes_are_rebuilt() {
+    for kind in HOST_JOINS.into_iter().chain([SLIDING]) {
+        let (mut fleet, mut model, succession) = running(4, 3, kind);
+        // Well past what the rows that it had read can reach.
+        let (victim, from) = (succession[1], fleet.now() + 8 * SECOND);
+        fleet.kill(victim);
+        fleet.run_for(seconds(15.0));
+        rotate_away(&fleet, victim);
+        fleet.revive(victim);
+        let until = if kind.is_total() { i64::MAX } else { fleet.now() };
+        model.has_lost_input = true;
+        let check = |fleet: &Fleet, viewer: usize| {
+            model.check_safety(fleet, &fleet.viewers[viewer]);
+            let lacking: Vec<_> = fleet.viewers[viewer].best.range(from..until).map(|(_, frame)| frame).collect();
+            assert!(!lacking.is_empty() && lacking.iter().all(|frame| !frame.header.complete), "{kind:?} {viewer}");
+        };
+        fleet.run_for(seconds(25.0));
+        check(&fleet, 0);
+        lose_checkpoints(&mut fleet, &succession);
+        let viewer = fleet.follow(0, "SELECT * FROM j");
+        fleet.run_for(seconds(10.0));
+        check(&fleet, viewer);
+    }
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use headwater_jobs::{Grid, Marks, Pane};
 use headwater_model::{Tally, Timestamp};
@@ -42,6 +42,18 @@ impl Bookmark {
         }
     }
 
+    /// Counts a row for the input that each of these may have lost, so that the same logs never rebuild it as whole.
+    pub(super) fn count_lost(&mut self, panes: RangeInclusive<Pane>) {
+        panes.for_each(|pane| *self.rows.entry(pane).or_default() += 1);
+    }
+
+    /// The panes that have been read again with fewer rows. They keep their earlier counts, for the next time.
+    pub(super) fn shrunk_since(&mut self, mut earlier: BTreeMap<Pane, u64>) -> Vec<Pane> {
+        earlier.retain(|pane, rows| self.rows.get(pane).is_none_or(|again| *again < *rows));
+        self.rows.extend(&earlier);
+        earlier.into_keys().collect()
+    }
+
     /// The marks of some panes that are being sealed. What was met in reading them goes with the last.
     pub(super) fn marks(&mut self, panes: Range<Pane>, mut tally: Tally) -> BTreeMap<Pane, Marks> {
         let mut marks = BTreeMap::<Pane, Marks>::new();
@@ -61,5 +73,23 @@ impl Bookmark {
             marks.entry(panes.end - 1).or_default().tally = tally;
         }
         marks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_rows(rows: &[(Pane, u64)]) -> Bookmark {
+        Bookmark { rows: rows.iter().copied().collect(), ..Bookmark::default() }
+    }
+
+    #[test]
+    fn a_pane_that_has_lost_rows_is_found_each_time_that_it_is_read_again() {
+        let (mut first, left) = (with_rows(&[(1, 2), (2, 5), (3, 4), (5, 1)]), [(2, 3), (3, 4), (5, 2)]);
+        first.count_lost(4..=4);
+        let mut second = with_rows(&left);
+        assert_eq!(second.shrunk_since(first.rows), [1, 2, 4]);
+        assert_eq!(with_rows(&left).shrunk_since(second.rows), [1, 2, 4]);
     }
 }

@@ -46,6 +46,11 @@ impl JobPlan {
         self.planned.plan.local()
     }
 
+    /// Whether rows that have been read may be read again, so that their counts must be kept to compare.
+    pub(super) fn may_read_again(&self) -> bool {
+        self.version.can_rebuild() || self.local().is_some()
+    }
+
     /// Where reading must start for the rows from a time on to be whole. For a join that is a pane's start, so that
     /// the pane's rows can be counted.
     pub(super) fn reading_start(&self, first: Timestamp) -> Timestamp {

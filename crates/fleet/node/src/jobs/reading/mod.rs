@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headwater_jobs::{Cutting, Marks, Origin, Outcome, Pane, Part, Reading, Sealed, stored};
-use headwater_model::{Example, Failure, Problem};
+use headwater_model::{Example, Failure, Problem, Tally};
 
 use self::joining::Joining;
 use self::reader::Reader;
@@ -73,28 +73,36 @@ impl Shift {
     }
 
     fn seal(&mut self, panes: Range<Pane>, turn: &mut Turn) -> Result<Sealing, Failure> {
-        let (version, wall) = (&self.plan.version, self.order.wall);
         let (run, mut tally) = self.reader.gather()?;
         turn.delivered(&run);
         self.reader.close_before(panes.end);
+        self.note_losses(&panes, &mut tally);
+        let (version, bookmark) = (&self.plan.version, &mut self.reader.bookmark);
+        let marks = bookmark.marks(panes.clone(), tally);
+        let oldest = self.plan.reading_start(version.grid.start(version.oldest_needed(self.order.wall)));
+        bookmark.rows = bookmark.rows.split_off(&version.grid.pane_at(oldest));
+        let cutter = Cutter::new(&panes, vec![std::mem::take(&mut self.reader.open), run]);
+        Ok(Sealing { panes, marks, cutter })
+    }
+
+    /// Has the bookmark mark every pane, of these or later ones, that may lack input.
+    fn note_losses(&mut self, panes: &Range<Pane>, tally: &mut Tally) {
         let Reader { bookmark, rows_before, .. } = &mut *self.reader;
-        let has_shrunk = |(pane, rows): &(Pane, u64)| bookmark.rows.get(pane).is_none_or(|again| again < rows);
-        let shrunk: Vec<_> = std::mem::take(rows_before).into_iter().filter(has_shrunk).collect();
-        let spoilt = shrunk.iter().flat_map(|&(pane, _)| self.plan.touched_by(pane));
+        let shrunk = bookmark.shrunk_since(std::mem::take(rows_before));
+        let spoilt = shrunk.iter().flat_map(|&pane| self.plan.touched_by(pane));
         bookmark.flawed.extend(spoilt.filter(|&pane| pane >= panes.start));
-        if tally.count(&Problem::Gap) > 0 || tally.count(&Problem::Unreadable) > 0 {
-            let latest = version.grid.pane_at(wall).max(panes.end - 1);
+        let latest = self.plan.version.grid.pane_at(self.order.wall).max(panes.end - 1);
+        let has_gap = tally.count(&Problem::Gap) > 0;
+        if has_gap || tally.count(&Problem::Unreadable) > 0 {
             bookmark.whole_from = Some(self.plan.touched_by(latest).end() + 1);
+        }
+        if has_gap && self.plan.may_read_again() {
+            bookmark.count_lost(panes.start..=latest);
         }
         if !shrunk.is_empty() {
             let (host, detail) = (self.host.name.clone(), "its logs were gone when they were read again".into());
             tally.note(Problem::Gap, shrunk.len() as u64, Example { host, detail, ..Example::default() });
         }
-        let marks = bookmark.marks(panes.clone(), tally);
-        let oldest = self.plan.reading_start(version.grid.start(version.oldest_needed(wall)));
-        bookmark.rows = bookmark.rows.split_off(&version.grid.pane_at(oldest));
-        let cutter = Cutter::new(&panes, vec![std::mem::take(&mut self.reader.open), run]);
-        Ok(Sealing { panes, marks, cutter })
     }
 
     fn sealed(mut self, Sealing { panes, mut marks, cutter: Cutter { mut cut, .. } }: Sealing) -> Next {

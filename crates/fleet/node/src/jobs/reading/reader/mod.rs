@@ -1,6 +1,7 @@
 //! A job's worker half on one host, with the tails that feed it.
 
 mod opening;
+mod witnesses;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,6 +12,7 @@ use headwater_engine::{Lane, Worker};
 use headwater_jobs::{Cutting, Inputs, Pane, Reading};
 use headwater_model::{Failure, Tally, Timestamp};
 
+use self::witnesses::Witnesses;
 use super::bookmark::Bookmark;
 use super::rest::Rest;
 use crate::host::withhold_examples;
@@ -40,6 +42,7 @@ pub(super) struct Reader {
     plan: Arc<JobPlan>,
     host: Arc<Host>,
     sources: Vec<Source>,
+    witnesses: Witnesses,
     tables: Vec<Table>,
     worker: Worker,
     lane: Lane,
@@ -71,6 +74,7 @@ impl Reader {
     /// Looks for more in every input.
     pub(super) fn wake(&mut self) -> Result<(), Failure> {
         self.sources.iter_mut().for_each(|source| source.has_more = true);
+        self.witnesses.wake();
         for place in 0..self.tables.len() {
             if let Table::Declared(Some(table)) = &mut self.tables[place]
                 && let Some(changed) = table.reopened()?
@@ -95,7 +99,8 @@ impl Reader {
 
     /// That of the rows which go into panes. It is `None` once the input has ended.
     pub(super) fn heartbeat(&self) -> Option<Timestamp> {
-        let input = self.sources.iter().filter_map(|source| source.tail.heartbeat()).min()?;
+        let input =
+            self.sources.iter().filter_map(|source| source.tail.heartbeat()).chain(self.witnesses.heartbeat()).min()?;
         Some(self.plan.local().map_or(input, |local| local.heartbeat(input)))
     }
 
@@ -114,7 +119,7 @@ impl Reader {
     }
 
     pub(super) fn is_caught_up(&self) -> bool {
-        !self.sources.iter().any(|source| source.has_more)
+        !self.witnesses.has_more() && !self.sources.iter().any(|source| source.has_more)
     }
 
     pub(super) fn is_blocked(&self) -> bool {
@@ -140,6 +145,10 @@ impl Reader {
 
     /// Reads a chunk of the stream that is furthest behind in time.
     pub(super) fn read(&mut self, reading: &Reading, turn: &mut Turn) -> Result<(), Failure> {
+        if self.witnesses.has_more() {
+            turn.followed(self.heartbeat(), false);
+            return self.witnesses.read(&mut self.tally, turn);
+        }
         if let Some(dropper) = &mut self.dropper {
             let only = if let [source] = &mut self.sources[..] { Some(&mut source.tail) } else { None };
             dropper.negotiate(only.filter(|_| self.plan.version.inputs.is_empty()), turn);
@@ -155,7 +164,7 @@ impl Reader {
             if let Some(end) = reading.end.filter(|_| version.cutting == Cutting::BySlice) {
                 lot = lot.side(version.grid.start(end), true)?;
             }
-            if version.can_rebuild() {
+            if self.plan.may_read_again() && !source.is_table {
                 self.bookmark.count(&lot, version.grid);
             }
             match version.inputs.is_empty() {

@@ -9,6 +9,7 @@ use headwater_jobs::{Origin, Pane, Reading, restored};
 use headwater_model::{Column, ColumnType, Example, Failure, Problem, ScanRequest, Tally, Timestamp, hidden};
 use headwater_plan::{Declared, RelationName};
 
+use super::witnesses::Witnesses;
 use super::{Reader, Source, Table};
 use crate::jobs::JobPlan;
 use crate::jobs::gate::Gate;
@@ -22,6 +23,8 @@ use crate::{Host, OpenFailure, OpenStream, Start};
 #[derive(Default)]
 struct Outset {
     bookmark: Bookmark,
+    /// The last seal's positions, if reading does not go on from them.
+    left_off: Vec<Option<Vec<u8>>>,
     rows_before: BTreeMap<Pane, u64>,
     open: Run,
     tally: Tally,
@@ -37,7 +40,7 @@ impl Outset {
         match &reading.origin {
             Origin::Seal { bookmark, .. } if plan.local().is_some() => {
                 outset.bookmark = Bookmark { since: Some(start), ..restored(bookmark)? };
-                outset.bookmark.positions.clear();
+                outset.left_off = std::mem::take(&mut outset.bookmark.positions);
                 outset.rows_before = outset.bookmark.rows.split_off(&grid.pane_at(start));
             }
             Origin::Seal { bookmark, open } => (outset.bookmark, outset.open) = (restored(bookmark)?, open.clone()),
@@ -80,6 +83,22 @@ impl Outset {
             false => Ok(sources),
         }
     }
+
+    fn witnesses(&self, plan: &JobPlan, host: &Host, start: Timestamp) -> Result<Witnesses, Failure> {
+        let ((mut request, _), mut witnesses) = (with_time(&ScanRequest::default()), Witnesses::default());
+        request.times.since = Some(start);
+        for ((scan, name), position) in plan.half()?.scans.iter().zip(&plan.planned.streams).zip(&self.left_off) {
+            if let Some(position) = position.as_ref().filter(|_| !scan.is_table)
+                && let Some(stream) = open_declared(host, name)?
+            {
+                let mut tail = stream.resume(&request, position, &host.resources.budget)?;
+                // A tail for which no row can be late would take a shared scan's heartbeat before it had its own.
+                tail.close_before(start);
+                witnesses.add(tail);
+            }
+        }
+        Ok(witnesses)
+    }
 }
 
 impl Reader {
@@ -96,6 +115,7 @@ impl Reader {
         let start = plan.reading_start(since);
         let outset = Outset::of(&plan, reading, start)?;
         let sources = outset.sources(&plan, &host, version.grid.start(first))?;
+        let witnesses = outset.witnesses(&plan, &host, start)?;
         let Outset { mut bookmark, rows_before, open, tally, .. } = outset;
         let delivery = Delivery::InPartial { host: host.name.clone() };
         let worker = Worker::new(plan.half()?.clone(), plan.planned.plan.faults.clone(), &host.resources, delivery);
@@ -114,6 +134,7 @@ impl Reader {
             plan,
             host,
             sources,
+            witnesses,
             worker,
             gate,
             tally,
