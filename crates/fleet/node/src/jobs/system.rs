@@ -14,6 +14,9 @@ use crate::Parcel;
 pub(crate) const JOBS: &str = "system.jobs";
 pub(crate) const TREES: &str = "system.trees";
 
+/// How long a host that declares a new job's sink is given to say that it delivers, in nanoseconds.
+const DELIVERY_STARTS_WITHIN: i64 = 10_000_000_000;
+
 pub(crate) fn jobs_table<'a>(
     definitions: impl Iterator<Item = &'a Arc<Definition>>,
     survey: &Survey,
@@ -43,6 +46,7 @@ pub(crate) fn jobs_table<'a>(
             Some(held) if held.expires.is_none() => {
                 String::from_utf8_lossy(&held.value).lines().next().unwrap_or_default().to_owned()
             }
+            _ if now.0.saturating_sub(version.created.0) < DELIVERY_STARTS_WITHIN => "starting".to_owned(),
             _ => "no host that is up declares this sink".to_owned(),
         });
         let written = version.options.iter().map(|(name, value)| format!("{name} = '{}'", value.replace('\'', "''")));

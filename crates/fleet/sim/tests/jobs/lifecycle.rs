@@ -73,6 +73,16 @@ fn the_system_tables_show_the_master_and_its_tree() {
 }
 
 #[test]
+fn a_sink_is_not_called_undeclared_before_a_host_could_have_taken_it_up() {
+    let mut fleet = Fleet::of(7, 2);
+    fleet.ask(0, &SLIDING.sql(1).replace("WITH (", "WITH (sink = 'pager', ")).unwrap();
+    for delivery in ["starting", "no host that is up declares this sink"] {
+        assert_eq!(fleet.ask(0, "SELECT delivery FROM system.jobs").unwrap().rows, [[delivery]]);
+        fleet.run_for(seconds(10.0));
+    }
+}
+
+#[test]
 fn mistakes_are_refused_and_change_nothing() {
     let (mut fleet, _, _) = running(6, 2, Kind::Reader);
     let count = "SELECT count(*) AS n FROM s [RANGE 1 SECOND SLIDE 1 SECOND]";
