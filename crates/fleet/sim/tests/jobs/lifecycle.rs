@@ -1,5 +1,7 @@
 //! Creating, replacing, reading and dropping jobs.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use headwater_model::Failure;
 
 use crate::fleet::Fleet;
@@ -24,6 +26,21 @@ fn a_replacement_takes_over_at_one_edge() {
 }
 
 #[test]
+fn replacing_one_job_does_not_disturb_another() {
+    let (mut fleet, model, _) = running(8, 4, SLIDING);
+    let from = fleet.viewers[0].seen.len();
+    for (via, kind) in [SLIDING, Kind::Window { range: 5, slide: 2 }, Kind::Total].into_iter().enumerate() {
+        fleet.ask(via, &kind.sql(2).replace("JOB j", "JOB k")).unwrap();
+        fleet.run_for(seconds(5.0));
+    }
+    assert_eq!(fleet.ask(3, "SELECT name, version FROM system.jobs").unwrap().rows, [["j", "1"], ["k", "3"]]);
+    model.check_safety(&fleet, &fleet.viewers[0]);
+    let frames: Vec<_> = fleet.viewers[0].frames().skip(from).collect();
+    assert!(frames.len() >= 14 && frames.iter().all(|frame| frame.header.complete && frame.version() == 1));
+    assert!(frames.windows(2).all(|pair| pair[1].time() - pair[0].time() == SECOND));
+}
+
+#[test]
 fn since_reads_back_whole_windows() {
     let mut fleet = Fleet::of(2, 3);
     fleet.run_for(seconds(30.0));
@@ -44,6 +61,25 @@ fn a_job_expects_only_the_hosts_that_can_have_rows_for_it() {
     fleet.run_for(seconds(12.0));
     let header = fleet.ask(0, "SELECT * FROM j").unwrap().header;
     assert_eq!((header.complete, header.hosts.expected), (true, 3));
+}
+
+#[test]
+fn a_job_with_a_condition_on_a_label_runs_only_where_that_holds() {
+    let mut fleet = Fleet::of(9, 4);
+    fleet.ask(0, &SLIDING.sql(1).replace("WHERE true", "WHERE label('half') = '1'")).unwrap();
+    fleet.follow(0, "SELECT * FROM j");
+    fleet.run_for(seconds(10.0));
+    let model = Model { excused: [0, 2].map(|host| (host, i64::MIN..i64::MAX)).into(), ..Model::new(SLIDING, &fleet) };
+    model.check_convergence(&mut fleet, 0..1);
+    for frame in fleet.viewers[0].best.values() {
+        assert!(
+            frame.header.hosts.expected == 2 && counted(frame).keys().all(|host| host % 2 == 1),
+            "{}",
+            frame.brief()
+        );
+    }
+    let searches: Vec<_> = fleet.machines.iter().map(|machine| machine.log.searches.load(SeqCst)).collect();
+    assert_eq!(searches, [0, 1, 0, 1]);
 }
 
 #[test]

@@ -159,6 +159,7 @@ impl Tail for Following {
             }
             let value = |row: &&Row| match column.name.as_str() {
                 "host" | hidden::HOST => log.host,
+                name if name.strip_prefix(hidden::LABEL) == Some("half") => log.host % 2,
                 "bit" => row.bit,
                 "item" => row.item,
                 _ => row.time,
