@@ -25,5 +25,5 @@ pub use quantity::{BadQuantity, Size, parse_duration};
 pub use stream::{
     Origin, Promise, PromiseKind, ScanRequest, Shape, SinkDeclaration, StreamDeclaration, Traits, hidden,
 };
-pub use tally::{Example, Problem, Sighting, Tally};
+pub use tally::{Example, Problem, Sighting, Tally, excerpt};
 pub use time::{TimeRange, Timestamp};

@@ -50,6 +50,22 @@ pub struct Example {
     pub detail: String,
 }
 
+/// The start of some input, short enough for a message.
+pub fn excerpt(text: &[u8]) -> String {
+    const LENGTH: usize = 60;
+    let start = String::from_utf8_lossy(&text[..text.len().min(4 * LENGTH + 4)]);
+    let mut characters = start.chars();
+    let mut excerpt = String::new();
+    for character in characters.by_ref().take(LENGTH) {
+        match character.is_control() {
+            true => excerpt.extend(character.escape_default()),
+            false => excerpt.push(character),
+        }
+    }
+    excerpt.extend(characters.next().map(|_| '…'));
+    excerpt
+}
+
 /// How often a problem occurred, and where first.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sighting {

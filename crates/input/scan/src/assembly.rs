@@ -9,7 +9,7 @@ use arrow_array::{
     Array, ArrayRef, RecordBatch, RecordBatchOptions, StringViewArray, TimestampNanosecondArray, new_null_array,
 };
 use arrow_buffer::Buffer;
-use headwater_model::{Column, ColumnType, Example, Problem, TimeRange, hidden};
+use headwater_model::{Column, ColumnType, Example, Problem, TimeRange, excerpt, hidden};
 
 use crate::binding::{Binding, Source};
 use crate::container::Origins;
@@ -17,7 +17,6 @@ use crate::convert::{Clock, Conversion, Misfits, repeated};
 use crate::kernel::Buffers;
 use crate::table::{Cell, Syntax, Table, Texts};
 use crate::time::{Horizon, Written};
-use crate::value::excerpt;
 use crate::{Findings, History, MOST_COLUMNS, Selection};
 
 /// A container's chunk as it was written, and how its lines were unwrapped.

@@ -47,4 +47,3 @@ pub use scanner::{Findings, Scanner};
 pub use settings::Settings;
 pub use survey::{MOST_COLUMNS, Survey};
 pub use time::History;
-pub use value::excerpt;

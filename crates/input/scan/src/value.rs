@@ -67,19 +67,3 @@ pub(crate) fn is_missing(text: &[u8]) -> bool {
 pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
     [false, true].into_iter().find(|&truth| text.eq_ignore_ascii_case(if truth { b"true" } else { b"false" }))
 }
-
-/// The start of some input, short enough for a message.
-pub fn excerpt(text: &[u8]) -> String {
-    const LENGTH: usize = 60;
-    let start = String::from_utf8_lossy(&text[..text.len().min(4 * LENGTH + 4)]);
-    let mut characters = start.chars();
-    let mut excerpt = String::new();
-    for character in characters.by_ref().take(LENGTH) {
-        match character.is_control() {
-            true => excerpt.extend(character.escape_default()),
-            false => excerpt.push(character),
-        }
-    }
-    excerpt.extend(characters.next().map(|_| '…'));
-    excerpt
-}

@@ -119,6 +119,21 @@ fn a_file_that_is_still_empty_may_have_a_time_a_change_column_and_promises() {
 }
 
 #[test]
+fn a_wrong_change_or_punctuation_can_be_found_from_its_warning() {
+    let files = Scratch::new();
+    for (op, mistake) in [("-", "removes a row that it does not hold"), ("put", "has the change 'put', not + or -")] {
+        let log = files.append(op, &format!("ts,op,id\n2026-03-02T10:00:00Z,+,1\n2026-03-02T10:00:07Z,{op},2\n"));
+        let script = format!("CREATE TABLE t WITH (path = '{log}', time = 'ts', change = 'op'); SELECT id FROM t");
+        let warning = format!("a line of t at 2026-03-02T10:00:07Z {mistake}");
+        assert_eq!(query(&script, &[]).says(0, &[&warning]).rows(), [json!({"id": 1})]);
+    }
+    let log = files.append("log", &lines([json!({"id": 1}), json!({"_punctuation": {"id": {"below": 3}}})]));
+    let script =
+        format!("CREATE STREAM s WITH (path = '{log}', punctuations = true); SELECT id, count(*) FROM s GROUP BY id");
+    query(&script, &[]).says(0, &[r#"a punctuation of s: {"below":3} is no pattern for id"#]);
+}
+
+#[test]
 fn rows_come_in_the_order_of_the_input_on_any_number_of_threads() {
     let files = Scratch::new();
     let log = files.append("log", &lines((0..60_000).map(|n| json!({"n": n, "pad": "x".repeat(30)}))));

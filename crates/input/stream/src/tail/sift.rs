@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, BooleanArray, RecordBatch, TimestampNanosecondArray};
 use arrow_buffer::Buffer;
-use headwater_model::{Example, Problem, TimeRange, Timestamp};
-use headwater_scan::excerpt;
+use headwater_model::{Example, Problem, TimeRange, Timestamp, excerpt};
 use headwater_source::Records;
 
 use crate::file::File;

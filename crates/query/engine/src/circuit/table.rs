@@ -5,9 +5,9 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use headwater_aggregate::{KeyCodec, Keys};
-use headwater_model::Problem;
+use headwater_model::{Problem, Timestamp, excerpt};
 
-use super::{Blueprint, Bytes, Change, Delta, Keyed, Operator, Output, Reactor, Setting, drive, heap_size};
+use super::{Blueprint, Bytes, Change, DAWN, Delta, Keyed, Operator, Output, Reactor, Setting, drive, heap_size};
 use crate::saved::{Loader, Saver};
 use crate::worker::TABLE_VERSION;
 use crate::{Faults, Result, Train};
@@ -85,6 +85,16 @@ impl Reconciling {
         after - before
     }
 
+    /// A change has left its file behind by now, so its time must serve to find the line.
+    fn mistake(&self, sign: &str, time: i64) -> String {
+        let when = if time >= DAWN { format!(" at {}", Timestamp(time)) } else { String::new() };
+        let what = match sign {
+            "-" => "removes a row that it does not hold".into(),
+            _ => format!("has the change '{}', not + or -", excerpt(sign.as_bytes())),
+        };
+        format!("a line of {}{when} {what}", self.plan.name)
+    }
+
     fn keep_removable(&mut self, identity: &[u8], row: Bytes) {
         self.bytes += heap_size(row.len()) + Self::COPY_BYTES;
         let id = self.removable.entry(identity, VecDeque::new);
@@ -128,9 +138,7 @@ impl Reactor for Reconciling {
             "+" => (self.rows.get(row).into(), 1),
             "-" if let Some(removed) = self.take_removable(row) => (removed, -1),
             _ => {
-                let what =
-                    if sign == "-" { "removes a row that it does not hold" } else { "has a change other than + or -" };
-                self.faults.note(Problem::Malformed, 1, || format!("a line of {} {what}", self.plan.name));
+                self.faults.note(Problem::Malformed, 1, || self.mistake(sign, change.time));
                 return Ok(());
             }
         };

@@ -6,6 +6,7 @@ use arrow::array::StringArray;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use headwater_aggregate::Keys;
+use headwater_model::excerpt;
 use serde_json::{Map, Value};
 
 use crate::circuit::Bytes;
@@ -13,14 +14,16 @@ use crate::circuit::mark::{Pattern, column_codec};
 
 /// Gives `None` for one that names a column which the query does not read, since no operator could use it.
 pub(super) fn parse(line: &str, columns: &[(String, DataType)]) -> Result<Option<Vec<(usize, Pattern)>>, String> {
-    let written: Map<String, Value> = serde_json::from_str(line).map_err(|_| "it is not an object")?;
+    let written: Map<String, Value> =
+        serde_json::from_str(line).map_err(|_| format!("{} is not an object", excerpt(line.as_bytes())))?;
     let mut patterns = Vec::new();
     for (name, written) in &written {
         let exact = columns.iter().position(|(known, _)| known == name);
         let in_any_case = || columns.iter().position(|(known, _)| known.eq_ignore_ascii_case(name));
         let Some(column) = exact.or_else(in_any_case) else { return Ok(None) };
-        let pattern = pattern(written, &columns[column].1)
-            .ok_or_else(|| format!("the pattern of {} is wrong", columns[column].0))?;
+        let pattern = pattern(written, &columns[column].1).ok_or_else(|| {
+            format!("{} is no pattern for {}", excerpt(written.to_string().as_bytes()), columns[column].0)
+        })?;
         patterns.push((column, pattern));
     }
     Ok(Some(patterns))
