@@ -28,7 +28,7 @@ fn orders_and_parts(random: &mut Random) -> [Vec<(i64, Row)>; 2] {
     [orders, parts]
 }
 
-const QUERIES: [&str; 9] = [
+const QUERIES: [&str; 11] = [
     "SELECT k, count(*), sum(v) FROM parts GROUP BY k",
     "SELECT DISTINCT k FROM parts",
     "SELECT o.k, o.v, p.v FROM orders o JOIN parts p ON o.k = p.k",
@@ -36,6 +36,8 @@ const QUERIES: [&str; 9] = [
     "SELECT o.k, count(p.v) FROM orders o LEFT JOIN parts p ON o.k = p.k AND p.v < o.v GROUP BY o.k",
     "SELECT o.k, p.k FROM orders o FULL JOIN parts p ON o.k = p.k AND p.v = 1",
     "SELECT k FROM orders o WHERE NOT EXISTS (SELECT 1 FROM parts p WHERE p.k = o.k)",
+    "ISTREAM(SELECT ts, k FROM orders o WHERE NOT EXISTS (SELECT 1 FROM parts [RANGE 9 SECONDS] p WHERE p.k = o.k))",
+    "DSTREAM(SELECT ts, k FROM orders o WHERE EXISTS (SELECT 1 FROM parts [RANGE 25 SECONDS] p WHERE p.k = o.k))",
     "SELECT p.k, count(*) FROM orders o JOIN parts [RANGE 25 SECONDS] p ON o.k = p.k GROUP BY p.k",
     "SELECT k, sum(v) FROM parts [PARTITION BY k ROWS 2] GROUP BY k",
 ];
@@ -60,6 +62,19 @@ fn promises_that_are_kept_change_no_answer() {
                 assert_eq!(sorted(&promised, follows, sql), expected, "seed {seed}, followed: {follows}: {sql}");
             }
         }
+    }
+}
+
+#[test]
+fn copies_of_a_match_that_leave_after_their_key_is_closed_leave_the_rest_a_match() {
+    let log = |rows: &[(i64, i64)]| {
+        log_of(&rows.iter().map(|&(second, k)| (second * SECOND, [Some(k); 2])).collect::<Vec<_>>())
+    };
+    let orders = log(&[(4, 1), (7, 2)]).declared("CREATE STREAM s (PRIMARY KEY (k)) WITH (path = 's')");
+    let logs = [("a", orders), ("b", log(&[(1, 1), (3, 1)]))];
+    for (test, key) in [("EXISTS", "1"), ("NOT EXISTS", "2"), ("v = 0 OR EXISTS", "1")] {
+        let sql = format!("SELECT k FROM a WHERE {test} (SELECT 1 FROM b [RANGE 5 SECONDS] WHERE a.k = b.k)");
+        assert_eq!(sorted(&logs, false, &sql).0, [[key]], "{sql}");
     }
 }
 

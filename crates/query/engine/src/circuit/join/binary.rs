@@ -83,6 +83,14 @@ impl Joining {
     /// Lets go of a row that can get no more matches.
     fn release(&mut self, side: usize, row: u32, time: i64) -> Result<()> {
         let Stored { weight, entry, .. } = self.synopsis.rows[side][row];
+        // Its copies have counted as one. From now on each leaves by itself, so each must count.
+        if self.plan.is_a_set(side) && weight > 1 {
+            let (ledger, others) = (&mut self.ledger, &self.synopsis.entries[entry].rows[1 - side]);
+            let start = ledger.pairs.len();
+            ledger.pairs.extend(others.iter().map(|&other| (other, self.synopsis.rows[1 - side][other].weight)));
+            let (change, pairs) = (Change { time, weight: weight - 1 }, Some(start..ledger.pairs.len()));
+            ledger.events.push(Event { side, row, change, pairs });
+        }
         if self.is_patient(side) {
             self.ledger.events.push(Event { side, row, change: Change { time, weight }, pairs: None });
         }
@@ -148,12 +156,10 @@ impl Reactor for Joining {
         // Unless a lack of matches is to be told, a row need not outlive its last chance of one.
         let only_pairs_matter = plan.kind == JoinKind::Inner && plan.references.is_none();
         let soonest = if only_pairs_matter { self.silences[across] } else { change.time };
-        // Where no pairs are given, all that matters of a right row is whether it is there.
-        let is_a_set = |side: usize| side == 1 && !plan.kind.gives_pairs();
-        // Its copies have counted as one, so they must go on being counted here even if the other side has ended.
+        // A set's copies have counted as one, so they must go on being counted here even if the other side has ended.
         let is_counted = |rows: &Keyed<Stored>| rows.find(bytes).is_some_and(|id| rows[id].weight != 0);
         let may_wait = self.silences[across] != ENDED && deadline.is_none_or(|deadline| deadline >= soonest)
-            || is_a_set(side) && is_counted(&synopsis.rows[side]);
+            || plan.is_a_set(side) && is_counted(&synopsis.rows[side]);
         let entry = match train.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             true => None,
             false if may_wait || plan.sides[side].is_punctuated => Some(synopsis.entry(train.keys.get(row))),
@@ -165,7 +171,7 @@ impl Reactor for Joining {
             .then(|| synopsis.rows[side].entry(bytes, Stored::default));
         let before = id.map_or(0, |id| synopsis.rows[side][id].weight);
         let felt = match kept_under {
-            Some(_) if is_a_set(side) => before.saturating_add(change.weight).signum() - before.signum(),
+            Some(_) if plan.is_a_set(side) => before.saturating_add(change.weight).signum() - before.signum(),
             _ => change.weight,
         };
         match id.filter(|_| plan.kind != JoinKind::Inner) {
@@ -174,7 +180,7 @@ impl Reactor for Joining {
                 let (start, weight) = (ledger.pairs.len(), |other: u32| synopsis.rows[across][other].weight);
                 ledger
                     .pairs
-                    .extend(others.iter().map(|&other| (other, if is_a_set(across) { 1 } else { weight(other) })));
+                    .extend(others.iter().map(|&other| (other, if plan.is_a_set(across) { 1 } else { weight(other) })));
                 ledger.events.push(Event {
                     side,
                     row,

@@ -34,6 +34,11 @@ pub struct JoinSide {
 }
 
 impl Join {
+    /// Where no pairs are given, all that matters of a right row is whether it is there.
+    fn is_a_set(&self, side: usize) -> bool {
+        side == 1 && !self.kind.gives_pairs()
+    }
+
     /// Whether the output depends on which of a side's rows have a match.
     fn watches(&self, side: usize) -> bool {
         match self.kind {
