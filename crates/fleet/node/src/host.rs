@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use headwater_engine::{Merger, Partial, Resources, WorkerPlan};
-use headwater_model::{Failure, Shape, Tally};
+use headwater_model::{Failure, Shape, Tally, lock};
 use headwater_plan::{Catalog, Declared, Definition, Draft, Planned, RelationName};
 
 use crate::finish::Finishing;
@@ -108,7 +108,7 @@ impl Host {
     fn open(&self, name: &str, kept: &Kept) -> Result<Option<Arc<dyn OpenStream>>, OpenFailure> {
         let Some(Declared::Stream(declaration)) = self.catalog.get(name) else { return Ok(None) };
         kept.reads_private.fetch_or(declaration.traits.private, Relaxed);
-        let mut open = kept.streams.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = lock(&kept.streams);
         if !open.contains_key(name) {
             open.insert(name.to_owned(), self.logs.open(declaration)?);
         }

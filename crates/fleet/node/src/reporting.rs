@@ -1,8 +1,8 @@
 //! A host's part in the rounds of a followed query.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use headwater_model::Failure;
+use headwater_model::{Failure, lock};
 
 use crate::following::Following;
 use crate::work::{Next, Stage, Turn};
@@ -22,7 +22,7 @@ struct State {
 
 impl Reporter {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Reads what is new, and reports it. `begin` is called in the host's first round, and its summary goes into that.

@@ -1,10 +1,10 @@
 //! Runs a worker half over a host's logs, a chunk or a train a step, in as many lanes as there are threads.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use headwater_engine::{Delivery, Faults, Lane, Worker};
-use headwater_model::{Failure, Tally};
+use headwater_model::{Failure, Tally, lock};
 use headwater_plan::{Narrowness, Planned, RelationName};
 use headwater_schedule::Class;
 
@@ -137,7 +137,7 @@ impl Stage for Settling {
         if shared.worker.settle(None)? {
             return Ok(Next::then(self));
         }
-        let mut met = std::mem::take(&mut *shared.met.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut met = std::mem::take(&mut *lock(&shared.met));
         shared.passes.iter().for_each(|(_, stream, pass)| met.add(stream, pass.finish()));
         met.tally.merge(shared.faults.take());
         met.widening.retain(|_, _| shared.narrowness != Narrowness::Accept);

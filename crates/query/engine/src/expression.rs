@@ -1,11 +1,11 @@
 //! Scalar expressions. The planner supplies the computing; the engine only feeds it columns.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use arrow::datatypes::DataType;
-use headwater_model::{Example, Problem, Tally};
+use headwater_model::{Example, Problem, Tally, lock};
 
 use crate::{Error, Result, Train};
 
@@ -80,20 +80,20 @@ impl Faults {
     pub fn note(&self, problem: Problem, count: u64, detail: impl FnOnce() -> String) {
         if count > 0 {
             let first = Example { detail: detail(), ..Example::default() };
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).note(problem, count, first);
+            lock(&self.0).note(problem, count, first);
         }
     }
 
     pub(crate) fn absorb(&self, tally: Tally) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).merge(tally);
+        lock(&self.0).merge(tally);
     }
 
     pub(crate) fn note_value(&self, column: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).valued.insert(column.to_owned());
+        lock(&self.0).valued.insert(column.to_owned());
     }
 
     /// What has been counted since the last call.
     pub fn take(&self) -> Tally {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0))
     }
 }

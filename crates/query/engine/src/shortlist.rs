@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use headwater_aggregate::{GroupTable, KeyCodec, KeyField, Keys};
 
 use crate::expression::evaluate_all;
-use crate::{Expression, Result, Train, listed};
+use crate::{Expression, Rank, Result, Train, listed};
 
 /// Drops each row that enough others of its own train and partition come strictly before.
 ///
@@ -27,6 +27,13 @@ pub struct Places {
     pub count: usize,
     /// Rows that tie take one place between them, as in `dense_rank`.
     pub is_dense: bool,
+}
+
+impl Places {
+    /// Those up to a rank.
+    pub fn within(rank: Rank, count: usize) -> Self {
+        Self { count, is_dense: rank == Rank::Dense }
+    }
 }
 
 impl Shortlist {

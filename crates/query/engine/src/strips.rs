@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use headwater_model::{Budget, OverBudget, Reservation};
+use headwater_model::{Budget, OverBudget, Reservation, lock};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The strips that are in use, by their contents. Clones are the same.
@@ -34,7 +34,7 @@ impl Strips {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// The strip with these bytes, which is made if no query has it.

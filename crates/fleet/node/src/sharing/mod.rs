@@ -10,10 +10,10 @@ mod scan;
 mod sieve;
 
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use headwater_model::{Budget, Column, ColumnType, Failure, ScanRequest, Shape, StreamDeclaration};
+use headwater_model::{Budget, Column, ColumnType, Failure, ScanRequest, Shape, StreamDeclaration, lock};
 use headwater_plan::Fact;
 
 use self::reader::Reader;
@@ -78,7 +78,7 @@ impl SharedStream {
         let is_exacting = request.every_column || request.columns.iter().any(|it| it.kind == ColumnType::Unknown);
         let exactly = is_exacting.then(|| (request.columns.clone(), request.every_column));
         let kinship = Kinship { declaration: self.declaration.clone(), formats, time, exactly };
-        let mut scans = self.scans.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut scans = lock(&self.scans);
         scans.open.retain(|(_, common)| common.strong_count() > 0);
         let known = scans.open.iter().find(|(known, _)| *known == kinship).and_then(|(_, common)| common.upgrade());
         let common = known.unwrap_or_else(|| {

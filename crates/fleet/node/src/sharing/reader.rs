@@ -1,7 +1,7 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use headwater_model::{Budget, Failure, ScanRequest, Tally, Timestamp};
+use headwater_model::{Budget, Failure, ScanRequest, Tally, Timestamp, lock};
 
 use super::scan::{CommonScan, Served};
 use super::sieve::Sieve;
@@ -25,10 +25,6 @@ pub(super) struct Reader {
     attempts: usize,
     /// How often it will catch up before it tries again, and how long it waited last time.
     patience: (u32, u32),
-}
-
-fn lock(common: &Mutex<CommonScan>) -> MutexGuard<'_, CommonScan> {
-    common.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Reader {

@@ -1,10 +1,10 @@
 //! What has been measured of one query or job on this host.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use headwater_jobs::USUAL_LATENESS;
-use headwater_model::Timestamp;
+use headwater_model::{Timestamp, lock};
 use headwater_schedule::{self as schedule, Class, Gauge, Histogram, Measure, Placement};
 
 use super::{Effort, Terms, Turn};
@@ -15,7 +15,7 @@ pub(super) struct Account(Arc<Mutex<Figures>>);
 
 impl Account {
     pub(super) fn figures(&self) -> MutexGuard<'_, Figures> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Whether any of its work is waiting or running.

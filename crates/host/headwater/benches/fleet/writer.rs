@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use headwater_model::lock;
 use jiff::Timestamp;
 
 use crate::Result;
@@ -35,7 +36,7 @@ impl Writer {
 
     /// Fails unless a frame counts the lines that were written in its window, which is so many whole seconds long.
     pub(crate) fn check(&self, frame: &Frame, range: i64) -> Result {
-        let (counts, end) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), frame.end as i64);
+        let (counts, end) = (lock(&self.0), frame.end as i64);
         match counts.range(end - range..end).map(|(_, count)| count).sum::<u64>() {
             written if written == frame.count() && written > 0 => Ok(()),
             written => Err(format!("a frame counts {} of {written} lines", frame.count()).into()),
@@ -54,7 +55,7 @@ fn write(paths: Vec<PathBuf>, rate: f64, counts: &Weak<Counts>) -> Result {
             (0..due).try_for_each(|_| lines.json(time))?;
             file.write_all(lines.text.as_bytes())?;
             lines.text.clear();
-            *counts.lock().unwrap_or_else(PoisonError::into_inner).entry(time.as_second()).or_default() += due;
+            *lock(&counts).entry(time.as_second()).or_default() += due;
             if file.metadata()?.len() >= ROTATE_AT {
                 fs::rename(path, path.with_extension("1"))?;
                 *file = open(path)?;

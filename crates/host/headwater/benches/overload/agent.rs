@@ -5,9 +5,10 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use headwater_model::lock;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -50,7 +51,7 @@ pub(crate) struct Follower {
 
 impl Follower {
     pub(crate) fn frames(&self) -> BTreeMap<i64, Seen> {
-        self.frames.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.frames).clone()
     }
 }
 
@@ -105,7 +106,7 @@ impl Agent {
         let shared: Arc<Mutex<BTreeMap<i64, Seen>>> = Arc::clone(&frames);
         std::thread::spawn(move || {
             for (end, seen) in lines.map_while(|line| frame(&line.ok()?)) {
-                shared.lock().unwrap_or_else(PoisonError::into_inner).entry(end).or_insert(seen);
+                lock(&shared).entry(end).or_insert(seen);
             }
         });
         Ok(Follower { frames, _process: process })

@@ -5,10 +5,10 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
-use headwater_model::{Failure, Size};
+use headwater_model::{Failure, Size, lock};
 use headwater_node::Disk;
 
 use super::bundle;
@@ -73,7 +73,7 @@ impl JobsFolder {
 
     /// Has `unlink` take a name from its file, and counts the bytes that this frees.
     fn free(&self, name: &str, unlink: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-        let (path, _alone) = (self.path.join(name), self.unlinking.lock().unwrap_or_else(PoisonError::into_inner));
+        let (path, _alone) = (self.path.join(name), lock(&self.unlinking));
         let freed = fs::metadata(&path).ok().filter(|file| file.nlink() == 1).map_or(0, |file| file.len());
         unlink(&path).map(|()| self.release(freed))
     }

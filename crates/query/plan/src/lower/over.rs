@@ -91,8 +91,7 @@ impl Lowering<'_> {
         // A sort with a limit thins its own rows.
         let sort_thins = !in_panes && self.limit_of(&all[0], leaders, schema).is_some();
         if let Some((rank, count)) = leaders.filter(|_| !sort_thins) {
-            let places = Places { count, is_dense: matches!(rank, Rank::Dense) };
-            self.shortlist(&all[0].partition, &all[0].order, places, schema)?;
+            self.shortlist(&all[0].partition, &all[0].order, Places::within(rank, count), schema)?;
         }
         self.leave_panes(None, schema, Above::default())?;
         for alike in &all {

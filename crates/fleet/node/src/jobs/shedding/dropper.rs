@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow::array::{BooleanArray, BooleanBufferBuilder};
 use arrow::compute::filter_record_batch;
 use headwater_jobs::{Grid, Pane};
-use headwater_model::{Failure, Timestamp};
+use headwater_model::{Failure, Timestamp, lock};
 use headwater_schedule::{Depth, Histogram, Level, Rank, Shed, Site, Span, Stencil};
 
 use super::Consent;
@@ -34,7 +34,7 @@ impl Verdicts {
     const MOST_SPANS: usize = 64;
 
     fn lock(&self) -> MutexGuard<'_, (Depth, BTreeMap<i64, Level>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// What a span's floor is or would be now, and whether that has been settled.

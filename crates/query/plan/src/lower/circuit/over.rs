@@ -114,8 +114,7 @@ impl Wiring<'_> {
         let untimed: Vec<Column> = flow.untimed_columns().chain(results.clone()).collect();
         if flow.grows && !need.instants && !self.settings.follows {
             if let Some((rank, count)) = leaders {
-                let places = Places { count, is_dense: matches!(rank, Rank::Dense) };
-                flow = self.shortlisted(flow, keys.split_at(alike.partition.len()), places)?;
+                flow = self.shortlisted(flow, keys.split_at(alike.partition.len()), Places::within(rank, count))?;
             }
             if !keys.is_empty() {
                 let ordering = Arc::new(Ordering::new(&flow.layout().types(), keys, None)?);
