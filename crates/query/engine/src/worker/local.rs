@@ -10,7 +10,7 @@ use crate::master::Moved;
 use crate::operator::Element;
 use crate::step::timestamps;
 use crate::train::BEGINNING;
-use crate::{Input, LiveMaster, Manner, Plan, Result, Train};
+use crate::{Input, Instants, LiveMaster, Manner, Plan, Result, Train};
 
 /// Each row of its result has a *position* in time, by which it goes into a pane. That is its instant, or the last
 /// nanosecond of its window, which follows its own columns. If the branch has windows of its own, it is their time.
@@ -50,7 +50,7 @@ pub(super) struct LocalRun {
     /// The heartbeat to go on to, once it has nothing left to do. The inner `None` is the end of the input.
     pub(super) goal: Option<Option<Timestamp>>,
     /// The rows before this position are dropped.
-    pub(super) first: i64,
+    first: i64,
     /// Rows that have come, and that are not wanted yet.
     held: Option<Train>,
 }
@@ -82,6 +82,13 @@ impl LocalRun {
             }
         }
         Ok(true)
+    }
+
+    /// Rows that are only numbered as they arrive have no position in time, so none of those is dropped.
+    pub(super) fn start_at(&mut self, position: Timestamp) {
+        if matches!(&self.local.plan.input, Input::Circuit(circuit) if circuit.instants == Instants::Times) {
+            self.first = position.0;
+        }
     }
 
     /// Says whether there was anything to do.

@@ -6,11 +6,11 @@ mod rows;
 mod superbox;
 
 use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow::array::RecordBatch;
 use headwater_cbt::Tree;
-use headwater_model::Timestamp;
+use headwater_model::{Timestamp, lock};
 
 pub use self::lane::Lane;
 pub use self::local::Local;
@@ -52,10 +52,6 @@ struct Shared {
     local: Option<Mutex<LocalRun>>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Worker {
     pub fn new(plan: Arc<WorkerPlan>, faults: Faults, resources: &Resources, delivery: Delivery) -> Self {
         let local = plan.local.as_ref().and_then(|local| {
@@ -87,12 +83,12 @@ impl Worker {
     }
 
     fn local(&self) -> Option<MutexGuard<'_, LocalRun>> {
-        self.0.local.as_ref().map(locked)
+        self.0.local.as_ref().map(lock)
     }
 
     /// Drops what a [`Local`] plan gives before a position, since the input was not read from far enough back for that.
     pub fn start_at(&self, position: Timestamp) {
-        self.local().into_iter().for_each(|mut local| local.first = position.0);
+        self.local().into_iter().for_each(|mut local| local.start_at(position));
     }
 
     /// Lets a followed [`Local`] plan go on to a heartbeat of its input, or else to the end. The lanes have flushed.
@@ -131,7 +127,7 @@ impl Worker {
         copies.iter_mut().try_for_each(|copy| copy.flush(&self.0))?;
         let built = lookups.zip(builders).map(|(lookup, builder)| Ok((lookup.clone(), Arc::new(builder.finish()?))));
         let built = built.collect::<Result<Vec<_>>>()?;
-        let mut indexes = locked(indexes);
+        let mut indexes = lock(indexes);
         indexes.retain(|(lookup, _)| lookup.table != table);
         indexes.extend(built);
         Ok(())
@@ -149,7 +145,7 @@ impl Worker {
         self.local().into_iter().try_for_each(|mut local| local.flush(&self.0))?;
         let Shared { plan, resources, tree, extents, .. } = &*self.0;
         let (mut writer, mut windows) = (resources.section_writer(tree, Some(EXTENTS)), None);
-        for (branch, extent) in plan.branches.iter().zip(locked(extents).iter()) {
+        for (branch, extent) in plan.branches.iter().zip(lock(extents).iter()) {
             match branch.section {
                 Some(section) => writer.insert(&[section], &extent.encode()?)?,
                 None => windows = extent.windows,
@@ -166,7 +162,7 @@ impl Shared {
     }
 
     fn index(&self, lookup: &Arc<Lookup>) -> Result<Arc<Index>> {
-        match locked(&self.indexes).iter().find(|(known, _)| Arc::ptr_eq(known, lookup)) {
+        match lock(&self.indexes).iter().find(|(known, _)| Arc::ptr_eq(known, lookup)) {
             Some((_, index)) => Ok(index.clone()),
             None => IndexBuilder::new(lookup.clone(), &self.resources).finish().map(Arc::new),
         }

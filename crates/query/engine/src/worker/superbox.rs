@@ -5,10 +5,10 @@ use std::time::Duration;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringViewArray, new_null_array};
 use arrow::compute::{max, min};
 use arrow::datatypes::{Int64Type, TimestampNanosecondType};
-use headwater_model::Reservation;
+use headwater_model::{Reservation, lock};
 
 use super::rows::RowWriter;
-use super::{Delivery, Shared, locked};
+use super::{Delivery, Shared};
 use crate::grouping::GroupWriter;
 use crate::meter::Meter;
 use crate::sections::Extent;
@@ -184,7 +184,7 @@ impl Superbox {
             Sink::Direct(_) => {}
         }
         self.extent.windows = self.panes.as_ref().and_then(|panes| panes.seen);
-        let extent = &mut locked(&shared.extents)[self.number];
+        let extent = &mut lock(&shared.extents)[self.number];
         *extent = extent.union(&self.extent);
         self.extent.meters.fill(Meter::default());
         self.extent.rows = 0;

@@ -18,7 +18,7 @@ const SOON: &str = "b.ts BETWEEN a.ts - INTERVAL '2' SECOND AND a.ts + INTERVAL 
 const SLIDE: &str = "[RANGE 5 SECONDS slide 2 SECONDS]";
 
 /// These run on the hosts whether or not they are followed.
-const ALWAYS: [&str; 16] = [
+const ALWAYS: [&str; 18] = [
     "SELECT a.k, count(*), sum(b.v) FROM a JOIN b ON a._host = b.HOST AND a.k = b.k GROUP BY a.k",
     "SELECT count(DISTINCT c.v) FROM a, b, c WHERE a._host = b.HOST AND b._host = c.HOST AND a.k = c.k",
     "SELECT a._host, count(*) FROM a JOIN b ON a._host = b.HOST AND SOON GROUP BY a._host",
@@ -26,6 +26,9 @@ const ALWAYS: [&str; 16] = [
     "SELECT a.ts, a.v FROM a ANTI JOIN b ON a._host = b.HOST AND SOON",
     "SELECT a.ts, a.v FROM a SEMI JOIN b ON a._host = b.HOST AND SOON",
     "SELECT window_start, count(*) FROM TUMBLE((SELECT a.k FROM a JOIN b ON a._host = b.HOST), '4s') GROUP BY ALL",
+    "SELECT window_start, k FROM TUMBLE((SELECT a.ts, a.k FROM a JOIN b ON a._host = b.HOST), DESCRIPTOR(ts), '4s')",
+    "SELECT window_end, count(*) FROM HOP((SELECT a.ts FROM a JOIN b ON a._host = b.HOST), DESCRIPTOR(ts), '2s', '4s')
+        GROUP BY ALL",
     "SELECT window_end, k, count(v) FROM HOP((SELECT a.ts, a.k, b.v FROM a LEFT JOIN b ON a._host = b.HOST AND SOON),
         DESCRIPTOR(ts), '2s', '6s') GROUP BY ALL",
     "SELECT window_end, count(*) FROM (SELECT a.k FROM a JOIN b ON a._host = b.HOST AND SOON) SLIDE",
