@@ -133,7 +133,8 @@ impl<F: Framing> Files<F> {
                     *news = News { has_changed_hands: true, ..News::default() };
                     if let Some(naming) = self.finder.naming(&path) {
                         let why = "it was made, written and deleted between two looks".into();
-                        self.orphans.add_unseen(naming.shown.into(), Kin::of(&path).family, why, self.clock.elapsed);
+                        let doubt = self.doubt(self.seen_until);
+                        self.orphans.add_unseen(naming.shown.into(), Kin::of(&path).family, why, doubt);
                     }
                 }
                 _ => *news = News { has_changed_hands: true, is_created: change == Change::Created, is_written: false },

@@ -86,7 +86,7 @@ pub struct Records<F> {
     pub written_at: Option<Timestamp>,
 }
 
-/// A file that has input still to be handed on.
+/// A file that has input still to be handed on, or whose loss is still to be told.
 #[derive(Clone, Copy, Debug)]
 pub struct Pending {
     pub trail: Option<u64>,

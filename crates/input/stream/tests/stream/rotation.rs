@@ -85,6 +85,25 @@ fn a_file_that_went_while_nothing_followed_it_is_a_gap() {
 }
 
 #[test]
+fn the_heartbeat_waits_for_a_gap_to_be_told() {
+    for is_stopped in [false, true] {
+        in_every_way(|input, live| {
+            let before = live.after(5.0).tail.progress().heartbeat;
+            let lose = || input.write("x.log", numbered(20..21));
+            if is_stopped {
+                restart(input, live, lose)
+            } else {
+                lose()
+            }
+            live.pass(20.0).catch_up().after(0.5);
+            assert!(live.problems().is_empty() && live.tail.progress().heartbeat <= before);
+            assert_eq!(live.after(1.0).problems(), [(Problem::Gap, 1)]);
+            assert!(live.lag().is_some_and(|lag| lag < 5.0));
+        });
+    }
+}
+
+#[test]
 fn a_position_of_another_version_is_refused() {
     let live = Live::start(&Input::of(numbered(0..1)), Start::End);
     let mut saved = serde_json::to_value(live.tail.position().unwrap()).unwrap();

@@ -38,13 +38,14 @@ impl Bookmark {
             let pane = grid.pane_at(Timestamp(time));
             let within = grid.start(pane).0..grid.end(pane).0;
             let more = std::iter::from_fn(|| times.next_if(|time| within.contains(time))).count();
-            *self.rows.entry(pane).or_default() += 1 + more as u64;
+            let rows = self.rows.entry(pane).or_default();
+            *rows = rows.saturating_add(1 + more as u64);
         }
     }
 
-    /// Counts a row for the input that each of these may have lost, so that the same logs never rebuild it as whole.
+    /// Gives each of these more rows than any logs have, so that it is never rebuilt as whole.
     pub(super) fn count_lost(&mut self, panes: RangeInclusive<Pane>) {
-        panes.for_each(|pane| *self.rows.entry(pane).or_default() += 1);
+        self.rows.extend(panes.map(|pane| (pane, u64::MAX)));
     }
 
     /// The panes that have been read again with fewer rows. They keep their earlier counts, for the next time.
@@ -86,7 +87,7 @@ mod tests {
 
     #[test]
     fn a_pane_that_has_lost_rows_is_found_each_time_that_it_is_read_again() {
-        let (mut first, left) = (with_rows(&[(1, 2), (2, 5), (3, 4), (5, 1)]), [(2, 3), (3, 4), (5, 2)]);
+        let (mut first, left) = (with_rows(&[(1, 2), (2, 5), (3, 4), (5, 1)]), [(2, 3), (3, 4), (4, 9), (5, 2)]);
         first.count_lost(4..=4);
         let mut second = with_rows(&left);
         assert_eq!(second.shrunk_since(first.rows), [1, 2, 4]);

@@ -89,8 +89,12 @@ impl Shift {
     fn note_losses(&mut self, panes: &Range<Pane>, tally: &mut Tally) {
         let Reader { bookmark, rows_before, .. } = &mut *self.reader;
         let shrunk = bookmark.shrunk_since(std::mem::take(rows_before));
-        let spoilt = shrunk.iter().flat_map(|&pane| self.plan.touched_by(pane));
-        bookmark.flawed.extend(spoilt.filter(|&pane| pane >= panes.start));
+        // Under a long join, neighbours touch nearly the same many panes.
+        let mut unmarked = panes.start;
+        for touched in shrunk.iter().map(|&pane| self.plan.touched_by(pane)) {
+            bookmark.flawed.extend(unmarked.max(*touched.start())..=*touched.end());
+            unmarked = unmarked.max(touched.end() + 1);
+        }
         let latest = self.plan.version.grid.pane_at(self.order.wall).max(panes.end - 1);
         let has_gap = tally.count(&Problem::Gap) > 0;
         if has_gap || tally.count(&Problem::Unreadable) > 0 {
