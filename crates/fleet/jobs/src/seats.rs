@@ -16,10 +16,21 @@ use crate::{Admits, Pane, Version};
 /// A host that is back within this time, as after an upgrade, owes the panes in between if it can rebuild them.
 pub(crate) const SHORT_ABSENCE: Duration = Duration::from_secs(300);
 
+fn short_absence(version: &Version) -> Duration {
+    match (version.can_rebuild(), version.span()) {
+        (false, _) => Duration::ZERO,
+        (true, Some(_)) => SHORT_ABSENCE,
+        // One pane that expired unpaid would leave every later result incomplete.
+        (true, None) => SHORT_ABSENCE.min(version.retain / 2),
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Seat {
     pub name: String,
     panes: Vec<Range<Pane>>,
+    /// When its last tenure ended.
+    left: Option<Timestamp>,
     /// It was dropped or timed out.
     pub is_dismissed: bool,
 }
@@ -34,7 +45,7 @@ impl Seat {
             let has = |stream: &String| offering.streams.contains(stream) && admits(stream, name, &offering.labels);
             until.is_none_or(|until| until > counts_from) && version.streams.iter().any(has)
         };
-        let bridge = if version.can_rebuild() && version.span().is_some() { SHORT_ABSENCE } else { Duration::ZERO };
+        let bridge = short_absence(version);
         let (mut panes, mut last_until) = (Vec::<Range<Pane>>::new(), None);
         for &Tenure { from, until, .. } in tenures.iter().filter(has_rows) {
             let end = until.map_or(Pane::MAX, |until| version.grid.pane_at(until).saturating_add(version.trailing()));
@@ -45,7 +56,8 @@ impl Seat {
             }
             last_until = until;
         }
-        Self { name: name.to_owned(), panes, is_dismissed: tenures.last().is_some_and(|last| last.was_dismissed) }
+        let is_dismissed = tenures.last().is_some_and(|last| last.was_dismissed);
+        Self { name: name.to_owned(), panes, left: last_until, is_dismissed }
     }
 
     pub(crate) fn owes(&self, pane: Pane) -> bool {
@@ -78,12 +90,19 @@ impl Seats {
         let awaited = ring.hosts().filter(|host| host.state == State::Up && !roster.hosts.contains_key(&host.name));
         let everything = version.first_pane..Pane::MAX;
         let awaited =
-            awaited.map(|host| Seat { name: host.name.clone(), panes: vec![everything.clone()], is_dismissed: false });
+            awaited.map(|host| Seat { name: host.name.clone(), panes: vec![everything.clone()], ..Seat::default() });
         let seats = enrolled.chain(awaited).filter(|seat| !seat.panes.is_empty());
         Self {
             by_host: seats.map(|seat| (HostKey::of(Id::of(&seat.name)), seat)).collect(),
             are_known: roster.is_known,
         }
+    }
+
+    /// The first pane that a host which has left would owe, if it were back in time.
+    pub(crate) fn first_in_doubt(&self, version: &Version, wall: Timestamp) -> Pane {
+        let limit = earlier(wall, short_absence(version));
+        let departures = self.by_host.values().filter_map(|seat| seat.left).filter(|&left| left >= limit);
+        departures.min().map_or(Pane::MAX, |left| version.grid.pane_at(left))
     }
 
     pub(crate) fn owing(&self, pane: Pane) -> impl Iterator<Item = HostKey> {

@@ -1,5 +1,6 @@
 //! The real node, driven by the simulator as an agent's runtime drives it.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
@@ -21,6 +22,11 @@ use rand::{RngExt, SeedableRng};
 use crate::disk::Disk;
 use crate::logs::{EPOCH, Log, Shared};
 use crate::processor::Processor;
+
+thread_local! {
+    /// The network's time, by which a shared scan tells how old its last look is.
+    static ELAPSED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
 
 /// What outlasts an agent on its host.
 pub(crate) struct Machine {
@@ -59,7 +65,7 @@ impl Agent {
             catalog.declare(name, declared.clone(), false).unwrap();
         }
         let (logs, random) = (
-            Box::new(SharedLogs::new(Shared(machine.log.clone()), resources.stopwatch)),
+            Box::new(SharedLogs::new(Shared(machine.log.clone()), || ELAPSED.get())),
             Xoshiro256PlusPlus::seed_from_u64(config.incarnation),
         );
         let host = Host { name: machine.name.clone(), catalog, logs, resources: resources.clone() };
@@ -87,6 +93,7 @@ impl Agent {
 
     pub(crate) fn set_time(&mut self, instant: Instant) -> Timestamp {
         let wall = Timestamp(EPOCH + self.skew + instant.since(Instant::ZERO).as_nanos() as i64);
+        ELAPSED.set(instant.since(Instant::ZERO));
         self.log.wall.store(wall.0, SeqCst);
         *self.now.lock().unwrap() = Now { instant, wall };
         wall

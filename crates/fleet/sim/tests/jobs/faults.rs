@@ -101,6 +101,25 @@ fn a_total_gets_the_rows_of_a_host_that_came_back_unheard() {
     assert!(owed.all(|row| counted(latest)[&host] & row.bit != 0), "{}", latest.brief());
 }
 
+#[test]
+fn a_job_that_rests_on_its_history_gets_the_rows_of_a_short_absence() {
+    for kind in [Kind::Pairs, Kind::Entering] {
+        let (mut fleet, mut model, succession) = running(3, 4, kind);
+        let (host, left) = (succession[3], fleet.now());
+        fleet.ask_to_leave(host);
+        // Long enough for the master to want a snapshot.
+        fleet.run_for(seconds(37.0));
+        fleet.revive(host);
+        model.excused.push((host, left - 2 * SECOND..fleet.now() + 4 * SECOND));
+        fleet.run_for(seconds(10.0));
+        model.check_convergence(&mut fleet, 0..1);
+        let frames = fleet.viewers[0].best.values().filter_map(|frame| counted(frame).remove(&host));
+        let (had, until) = (frames.fold(0, |all, bits| all | bits), fleet.viewers[0].latest().time());
+        let rows = fleet.machines[host].log.rows.iter().filter(|row| !row.is_tardy());
+        assert!(rows.filter(|row| (left..until).contains(&row.time)).all(|row| had & row.bit != 0), "{kind:?}");
+    }
+}
+
 /// The first may come from a master that has yet to hear that the host is back.
 #[test]
 fn a_host_keeps_its_slices_until_a_second_commit() {

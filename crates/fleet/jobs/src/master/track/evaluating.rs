@@ -51,7 +51,8 @@ impl Track {
             return;
         }
         let (version, first) = (&edition.version, self.first_frame(edition));
-        let snapshot_at = (self.wants_snapshot && self.candidate.is_none()).then(|| self.closed(edition, cx));
+        let settled = || self.closed(edition, cx).min(self.seats.first_in_doubt(version, cx.wall));
+        let snapshot_at = (self.wants_snapshot && self.candidate.is_none()).then(settled);
         self.wants_snapshot &= snapshot_at.is_none_or(|end| end > self.ledger.base);
         let snapshot_at = snapshot_at.filter(|_| self.wants_snapshot);
         // Going back waits until the newest frame is out, so that a host which catches up holds nothing up.
