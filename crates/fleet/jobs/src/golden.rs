@@ -155,6 +155,7 @@ fn every_format_is_as_it_was() {
         ("seal", written(&mut sealed())),
         ("checkpoint", written(&mut checkpoint())),
         ("archive", written(&mut archive)),
+        ("joined", stored(&Reach::Joined { panes: 3, trailing: 2 }).into()),
     ];
     let mut text = String::new();
     for (name, bytes) in letters().into_iter().map(|(name, body)| (name, sent(body))).chain(kept) {
@@ -182,8 +183,7 @@ fn a_file_with_any_bit_flipped_or_any_end_cut_off_is_refused() {
     for bit in 0..8 * bytes.len() {
         let mut damaged = bytes.clone();
         damaged[bit / 8] ^= 1 << (bit % 8);
-        assert!(read(&damaged).is_err() && read(&bytes[..bit / 8]).is_err(), "bit {bit}");
+        let kinds = [&damaged, &bytes[..bit / 8]].map(|bytes| read(bytes).unwrap_err().kind());
+        assert_eq!(kinds, [std::io::ErrorKind::InvalidData; 2], "bit {bit}");
     }
-    let later = [&bytes[..4], &[2], &bytes[5..]].concat();
-    assert_eq!(read(&later).unwrap_err().to_string(), "its format is 2, and this release reads 1");
 }

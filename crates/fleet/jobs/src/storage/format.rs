@@ -1,7 +1,8 @@
 //! The stored form of something that has parts.
 //!
 //! It is a tag, the format's version, the value in postcard's format, the blocks of each part, and the XXH3 hash of all
-//! that. The value and each block have their length in front, and each part its number of blocks.
+//! that. The value and each block have their length in front, and each part its number of blocks. Any later version
+//! must start and end in the same way, so that it can be told from damage.
 
 use std::io::{self, Read, Write};
 
@@ -54,6 +55,14 @@ impl Hashed<&mut dyn Read> {
         self.1.update(&bytes);
         Ok(bytes)
     }
+
+    fn ends_in_its_hash(&mut self) -> io::Result<bool> {
+        let mut rest = Vec::new();
+        while (&mut self.0).take(64 << 10).read_to_end(&mut rest)? > 0 {
+            self.1.update(rest.drain(..rest.len().saturating_sub(size_of::<u64>())).as_slice());
+        }
+        Ok(rest == self.1.digest().to_le_bytes())
+    }
 }
 
 fn damaged(reason: impl ToString) -> io::Error {
@@ -79,7 +88,11 @@ pub(crate) fn read<T: Laden + DeserializeOwned>(from: &mut dyn Read, store: &Sto
     let mut input = Hashed(from, Box::default());
     match (input.get()?, u32::from_le_bytes(input.get()?)) {
         (TAG, VERSION) => {}
-        (TAG, other) => return Err(damaged(format!("its format is {other}, and this release reads {VERSION}"))),
+        (TAG, other) if input.ends_in_its_hash()? => {
+            let reason = format!("its format is {other}, and this release reads {VERSION}");
+            return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
+        }
+        (TAG, _) => return Err(damaged("its checksum is wrong")),
         _ => return Err(damaged("it is not a job's file")),
     }
     let mut value: T = postcard::from_bytes(&input.get_sized()?).map_err(|_| damaged("it cannot be decoded"))?;

@@ -18,7 +18,7 @@ use crate::master::Archive;
 use crate::piece::Laden;
 use crate::{Key, Outcome, Part, Sealed};
 
-/// A folder of files. Its errors name the file.
+/// A folder of files. Its errors name the file. One of the kind `Unsupported` tells that a later release wrote it.
 pub trait Disk: Send + Sync {
     fn list(&self) -> io::Result<Vec<String>>;
 
@@ -51,6 +51,8 @@ enum Kind {
         version: Key,
         serial: u64,
         sealed: Box<Sealed>,
+        /// It cannot be rebuilt, so it stays for as long as any host is missing.
+        is_lasting: bool,
     },
     Unseal {
         version: Key,
@@ -94,8 +96,8 @@ impl Chore {
     /// About what a pane's number and marks take.
     const PANE_BYTES: u64 = 32;
 
-    pub(crate) fn seal(version: Key, serial: u64, sealed: Box<Sealed>) -> Self {
-        Self(Kind::Seal { version, serial, sealed })
+    pub(crate) fn seal(version: Key, serial: u64, sealed: Box<Sealed>, is_lasting: bool) -> Self {
+        Self(Kind::Seal { version, serial, sealed, is_lasting })
     }
 
     pub(crate) fn unseal(version: Key, serials: Vec<u64>) -> Self {
@@ -130,10 +132,15 @@ impl Chore {
         panes.sum::<u64>() + sealed.open.bytes() + sealed.bookmark.len() as u64 <= Self::SMALL_SEAL
     }
 
+    /// Whether it writes a seal that may stay long after the others of its time, and would keep their space in use.
+    pub fn is_lasting_seal(&self) -> bool {
+        matches!(self.0, Kind::Seal { is_lasting: true, .. })
+    }
+
     /// Writes some small seals at once, and gives what came of each.
     pub fn run_together(seals: Vec<Self>, disk: &dyn Disk) -> Result<Vec<Result<Outcome, Failure>>, Failure> {
         let file = |chore: Self| {
-            let Kind::Seal { version, serial, mut sealed } = chore.0 else {
+            let Kind::Seal { version, serial, mut sealed, .. } = chore.0 else {
                 return Err(io::Error::other("not a seal"));
             };
             let mut bytes = Vec::new();
@@ -158,7 +165,7 @@ impl Chore {
 
 fn on_disk(kind: Kind, disk: &dyn Disk) -> io::Result<()> {
     match kind {
-        Kind::Seal { version, serial, mut sealed } => {
+        Kind::Seal { version, serial, mut sealed, .. } => {
             disk.write(&seal_name(version, serial), &mut |file| format::write(&mut *sealed, file))
         }
         Kind::Unseal { version, serials } => serials.iter().try_for_each(|&n| disk.remove(&seal_name(version, n))),
@@ -199,24 +206,22 @@ impl Found {
         let mut found = Self { begun: now, seals: BTreeMap::new(), checkpoints: BTreeMap::new() };
         let Some(disk) = shelf.disk.as_deref() else { return Ok(found) };
         let names = disk.list().map_err(Failure::trouble)?;
-        let has_begun = names.iter().any(|name| name == Self::BEGINNING);
-        match has_begun.then(|| load(disk, Self::BEGINNING, &shelf.store)).flatten() {
-            Some(Beginning(begun)) => found.begun = begun,
-            None => {
-                if let Err(error) = disk.write(Self::BEGINNING, &mut |file| format::write(&mut Beginning(now), file)) {
-                    tracing::error!(%error, "could not write to the jobs' folder");
-                }
-            }
-        }
         for name in &names {
             let Some((key, rest)) = name.split_at_checked(16) else { continue };
             let Ok(key) = u64::from_str_radix(key, 16).map(Key) else { continue };
             let serial = rest.strip_prefix('-').and_then(|rest| rest.strip_suffix(".seal")?.parse::<u32>().ok());
             if let Some(serial) = serial {
-                found.seals.entry(key).or_default().insert(serial.into(), load(disk, name, &shelf.store));
+                found.seals.entry(key).or_default().insert(serial.into(), load(disk, name, &shelf.store)?);
             } else if rest == ".checkpoint" {
-                found.checkpoints.insert(key, load(disk, name, &shelf.store));
+                found.checkpoints.insert(key, load(disk, name, &shelf.store)?);
             }
+        }
+        if names.iter().any(|name| name == Self::BEGINNING)
+            && let Some(Beginning(begun)) = load(disk, Self::BEGINNING, &shelf.store)?
+        {
+            found.begun = begun;
+        } else if let Err(error) = disk.write(Self::BEGINNING, &mut |file| format::write(&mut Beginning(now), file)) {
+            tracing::error!(%error, "could not write to the jobs' folder");
         }
         Ok(found)
     }
@@ -231,9 +236,16 @@ impl Found {
     }
 }
 
-fn load<T: Laden + DeserializeOwned>(disk: &dyn Disk, name: &str, store: &Store) -> Option<T> {
-    let loaded = disk.open(name).and_then(|mut file| format::read(&mut file, store));
-    loaded
-        .inspect_err(|error| tracing::error!(file = name, %error, "a job's checkpoint is damaged, and is not used"))
-        .ok()
+/// A damaged file is `None`, and will be replaced. One of a later release must not be.
+fn load<T: Laden + DeserializeOwned>(disk: &dyn Disk, name: &str, store: &Store) -> Result<Option<T>, Failure> {
+    match disk.open(name).and_then(|mut file| format::read(&mut file, store)) {
+        Ok(loaded) => Ok(Some(loaded)),
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => Err(Failure::trouble(format!(
+            "jobs/{name} in the data folder is from a later release: {error}\nhelp: run that release, or remove jobs/"
+        ))),
+        Err(error) => {
+            tracing::error!(file = name, %error, "a job's checkpoint is damaged, and is not used");
+            Ok(None)
+        }
+    }
 }

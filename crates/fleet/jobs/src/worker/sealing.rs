@@ -57,8 +57,8 @@ impl Worker {
     }
 
     pub(super) fn save(&mut self, edition: &Edition, sealed: Box<Sealed>, read_at: Instant, cx: &mut Context) {
-        let ticket = cx.order(Order::Chore(Chore::seal(edition.key, self.next_serial(), sealed.clone())));
-        self.phase = Phase::Saving(ticket, sealed, read_at);
+        let seal = Chore::seal(edition.key, self.next_serial(), sealed.clone(), !edition.version.can_rebuild());
+        self.phase = Phase::Saving(cx.order(Order::Chore(seal)), sealed, read_at);
     }
 
     fn next_serial(&self) -> u64 {

@@ -1,6 +1,5 @@
 //! Gathers the small seals of all jobs, so that those which come together cost the disk one write.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use headwater_jobs::{Chore, Task};
@@ -15,7 +14,7 @@ const MOST_TOGETHER: usize = 32;
 pub(super) struct Seals {
     reading: Vec<Task>,
     /// Each with when it came.
-    waiting: VecDeque<(Task, Chore, Instant)>,
+    waiting: Vec<(Task, Chore, Instant)>,
     writing: Vec<Task>,
 }
 
@@ -29,7 +28,7 @@ impl Seals {
     }
 
     pub(super) fn add(&mut self, task: Task, seal: Chore, now: Instant) {
-        self.waiting.push_back((task, seal, now));
+        self.waiting.push((task, seal, now));
     }
 
     pub(super) fn cancel(&mut self, job: Id) {
@@ -39,16 +38,17 @@ impl Seals {
 
     /// When the next write is to begin. Seals that come during one wait for its end.
     pub(super) fn due(&self) -> Option<Instant> {
-        let &(.., came) = self.waiting.front().filter(|_| self.writing.is_empty())?;
+        let &(.., came) = self.waiting.first().filter(|_| self.writing.is_empty())?;
         Some(if self.reading.is_empty() { came } else { came + PATIENCE })
     }
 
     /// The seals of the next write, if that is due, and the task of the first.
     pub(super) fn begin_write(&mut self, now: Instant) -> Option<(Task, Vec<Chore>)> {
         self.due().filter(|&due| due <= now)?;
-        let together = self.waiting.drain(..self.waiting.len().min(MOST_TOGETHER));
+        let is_lasting = self.waiting.first()?.1.is_lasting_seal();
+        let together = self.waiting.extract_if(.., |(_, seal, _)| seal.is_lasting_seal() == is_lasting);
         let seals;
-        (self.writing, seals) = together.map(|(task, seal, _)| (task, seal)).unzip();
+        (self.writing, seals) = together.take(MOST_TOGETHER).map(|(task, seal, _)| (task, seal)).unzip();
         Some((*self.writing.first()?, seals))
     }
 

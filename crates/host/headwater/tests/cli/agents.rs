@@ -36,7 +36,7 @@ impl Fleet {
         fleet
     }
 
-    fn launch(&self, number: usize, address: &str) -> Running {
+    pub(crate) fn launch(&self, number: usize, address: &str) -> Running {
         let name = format!("host-{number}");
         let (streams, data) = (self.files.path(&format!("{name}.sql")), self.files.path(&format!("data-{number}")));
         let mut agent = headwater(&["agent", "--name", &name, "--listen", address, "--key-file", &self.key]);

@@ -1,6 +1,6 @@
 //! Standing jobs, across real agents.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -73,4 +73,40 @@ fn a_join_on_the_hosts_gives_each_pair_once_to_a_job_and_to_a_follower() {
     // Each of these meets itself, and a row from before the restart.
     fleet.files.append("host-1", &rows(2, 0));
     total(&fleet, 11);
+}
+
+#[test]
+fn windows_whose_log_was_replaced_while_their_host_was_down_are_incomplete() {
+    const WINDOW: &str = "[RANGE 1 SECOND SLIDE 1 SECOND]";
+    let mut fleet = Fleet::declaring(STREAM, &[rows(3, 0)], &[]);
+    let jobs = [("plain", String::new()), ("joined", format!("JOIN s {WINDOW} b ON a._host = b._host"))];
+    for (name, join) in &jobs {
+        fleet.query(&format!("CREATE JOB {name} AS SELECT count(*) AS n FROM s {WINDOW} a {join}"), &[]).says(0, &[]);
+        fleet.query(&format!("SELECT * FROM {name}"), &[]).says(0, &[]);
+    }
+    fleet.agents[0].signal(Signal::KILL);
+    let lost_at = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 1).unwrap().to_string();
+    // Until that window would close as soon as the new file is read.
+    std::thread::sleep(Duration::from_secs(4));
+    std::fs::rename(fleet.files.append("new", &rows(1, 0)), fleet.files.path("host-0")).unwrap();
+    fleet.restart(0);
+    for (name, _) in jobs {
+        let frame = eventually("the window", || {
+            let frames = fleet.query(&format!("SELECT * FROM {name}"), &["--since", "start", "--output", "frames"]);
+            frames.rows().into_iter().rfind(|frame| frame["time"] == lost_at && frame["hosts"]["reported"] == 1)
+        });
+        assert_eq!(frame["complete"], false, "{name}");
+    }
+}
+
+#[test]
+fn an_agent_refuses_a_later_releases_file_and_leaves_it_alone() {
+    let mut fleet = Fleet::declaring(STREAM, &[rows(3, 0)], &[]);
+    let (path, mut later) = (fleet.files.path("data-0/jobs/beginning"), b"HWJB\x02\0\0\0anything".to_vec());
+    later.extend(xxhash_rust::xxh3::xxh3_64(&later).to_le_bytes());
+    std::fs::write(&path, &later).unwrap();
+    fleet.agents[0].signal(Signal::KILL);
+    assert_eq!(fleet.agents[0].status(), None);
+    fleet.launch(0, "127.0.0.1:0").says("jobs/beginning in the data folder is from a later release: its format is 2");
+    assert_eq!(std::fs::read(&path).unwrap(), later);
 }

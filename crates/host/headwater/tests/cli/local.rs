@@ -125,12 +125,12 @@ fn a_wrong_change_or_punctuation_can_be_found_from_its_warning() {
         let log = files.append(op, &format!("ts,op,id\n2026-03-02T10:00:00Z,+,1\n2026-03-02T10:00:07Z,{op},2\n"));
         let script = format!("CREATE TABLE t WITH (path = '{log}', time = 'ts', change = 'op'); SELECT id FROM t");
         let warning = format!("a line of t at 2026-03-02T10:00:07Z {mistake}");
-        assert_eq!(query(&script, &[]).says(0, &[&warning]).rows(), [json!({"id": 1})]);
+        assert_eq!(query(&script, &[]).says(3, &[&warning]).rows(), [json!({"id": 1})]);
     }
     let log = files.append("log", &lines([json!({"id": 1}), json!({"_punctuation": {"id": {"below": 3}}})]));
-    let script =
-        format!("CREATE STREAM s WITH (path = '{log}', punctuations = true); SELECT id, count(*) FROM s GROUP BY id");
-    query(&script, &[]).says(0, &[r#"a punctuation of s: {"below":3} is no pattern for id"#]);
+    let counts = "ISTREAM(SELECT id, count(*) FROM s GROUP BY id)";
+    let script = format!("CREATE STREAM s WITH (path = '{log}', punctuations = true); {counts}");
+    query(&script, &[]).says(3, &[r#"a punctuation of s: {"below":3} is no pattern for id"#]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Several small files in one, which has each of their names as a hard link.
 //!
 //! So they cost one sync, each can be removed by itself, and the file system frees the space with the last. A bundle is
-//! a tag, the format's version, and for each file its name and its bytes, each with its length in front.
+//! a tag, the format's version, and for each file its name and its bytes, each with its length in front. The version is
+//! there twice, so that a later one can be told from damage.
 
 use std::io;
 
@@ -13,7 +14,7 @@ pub(super) fn is_bundle(start: &[u8]) -> bool {
 }
 
 pub(super) fn pack(files: &[(String, Vec<u8>)]) -> Vec<u8> {
-    let mut bundle = [*TAG, VERSION.to_le_bytes()].concat();
+    let mut bundle = [*TAG, VERSION.to_le_bytes(), VERSION.to_le_bytes()].concat();
     for field in files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]) {
         bundle.extend((field.len() as u32).to_le_bytes());
         bundle.extend(field);
@@ -23,14 +24,19 @@ pub(super) fn pack(files: &[(String, Vec<u8>)]) -> Vec<u8> {
 
 /// The bytes of one of its files.
 pub(super) fn find<'b>(bundle: &'b [u8], name: &str) -> io::Result<&'b [u8]> {
-    let damaged = |reason: String| io::Error::new(io::ErrorKind::InvalidData, reason);
+    let damaged = |reason: &str| io::Error::new(io::ErrorKind::InvalidData, reason);
     let mut rest = bundle.get(TAG.len()..).unwrap_or_default();
-    if let Some(other) = number(&mut rest).filter(|&version| version != VERSION) {
-        return Err(damaged(format!("its format is {other}, and this release reads {VERSION}")));
+    match [number(&mut rest), number(&mut rest)] {
+        [Some(VERSION), Some(VERSION)] => {}
+        [Some(later), again] if later > VERSION && again == Some(later) => {
+            let reason = format!("its format is {later}, and this release reads {VERSION}");
+            return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
+        }
+        _ => return Err(damaged("its version is damaged")),
     }
     let mut field = || number(&mut rest).and_then(|length| rest.split_off(..length as usize));
     let found = std::iter::from_fn(|| Some((field()?, field()?))).find(|(own, _)| *own == name.as_bytes());
-    found.map(|(_, bytes)| bytes).ok_or_else(|| damaged("it is cut short, or has been renamed".into()))
+    found.map(|(_, bytes)| bytes).ok_or_else(|| damaged("it is cut short, or has been renamed"))
 }
 
 fn number(bytes: &mut &[u8]) -> Option<u32> {
@@ -41,7 +47,7 @@ fn number(bytes: &mut &[u8]) -> Option<u32> {
 mod tests {
     use super::*;
 
-    const STORED: &[u8] = b"HWJS\x01\0\0\0\x01\0\0\0a\x03\0\0\0one\x02\0\0\0bc\x03\0\0\0two";
+    const STORED: &[u8] = b"HWJS\x01\0\0\0\x01\0\0\0\x01\0\0\0a\x03\0\0\0one\x02\0\0\0bc\x03\0\0\0two";
 
     #[test]
     fn the_first_format_is_written_and_read() {
@@ -53,6 +59,8 @@ mod tests {
     fn what_is_cut_short_absent_or_of_another_format_is_an_error() {
         assert!((0..STORED.len()).all(|length| find(&STORED[..length], "bc").is_err()));
         assert!(find(STORED, "one").is_err());
-        assert!(find(b"HWJS\x02\0\0\0", "a").unwrap_err().to_string().contains("format is 2"));
+        let kinds =
+            [b"HWJS\x02\0\0\0\x02\0\0\0", b"HWJS\x02\0\0\0\x01\0\0\0"].map(|it| find(it, "a").unwrap_err().kind());
+        assert_eq!(kinds, [io::ErrorKind::Unsupported, io::ErrorKind::InvalidData]);
     }
 }
