@@ -107,6 +107,11 @@ pub trait Tail: Send {
     /// No row before this time is still to come. It is `None` once the input has ended.
     fn heartbeat(&self) -> Option<Timestamp>;
 
+    /// Whether a gap may be told within a second. The heartbeat waits for that.
+    fn suspects_gap(&self) -> bool {
+        false
+    }
+
     /// From now on, a row before this time is left out and counted as late.
     fn close_before(&mut self, time: Timestamp);
 

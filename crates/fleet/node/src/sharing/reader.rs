@@ -137,6 +137,13 @@ impl Tail for Reader {
         self.heartbeat
     }
 
+    fn suspects_gap(&self) -> bool {
+        match &self.own {
+            Some(own) => own.suspects_gap(),
+            None => lock(&self.common).resting_tail().is_some_and(Tail::suspects_gap),
+        }
+    }
+
     fn close_before(&mut self, time: Timestamp) {
         self.sieve.closed_before = self.sieve.closed_before.max(Some(time));
         self.own.iter_mut().for_each(|own| own.close_before(time));

@@ -100,6 +100,22 @@ fn windows_whose_log_was_replaced_while_their_host_was_down_are_incomplete() {
 }
 
 #[test]
+fn a_total_whose_log_was_replaced_while_its_host_was_down_is_never_again_complete() {
+    let mut fleet = Fleet::declaring(STREAM, &[rows(3, 30)], &[]);
+    fleet.query("CREATE JOB ever WITH (since = '5m') AS SELECT count(*) AS n FROM s", &[]).says(0, &[]);
+    total(&fleet, 3);
+    fleet.agents[0].signal(Signal::KILL);
+    std::thread::sleep(Duration::from_secs(1));
+    std::fs::rename(fleet.files.append("new", &rows(1, 0)), fleet.files.path("host-0")).unwrap();
+    fleet.restart(0);
+    let first = eventually("the new row", || {
+        let frames = fleet.query("SELECT * FROM ever", &["--since", "start", "--output", "frames"]).rows();
+        frames.into_iter().find(|frame| frame["rows"][0]["n"] == 4)
+    });
+    assert_eq!(first["complete"], false);
+}
+
+#[test]
 fn an_agent_refuses_a_later_releases_file_and_leaves_it_alone() {
     let mut fleet = Fleet::declaring(STREAM, &[rows(3, 0)], &[]);
     let (path, mut later) = (fleet.files.path("data-0/jobs/beginning"), b"HWJB\x02\0\0\0anything".to_vec());

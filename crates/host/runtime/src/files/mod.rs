@@ -156,6 +156,10 @@ impl Tail for FileTail {
         (progress.state != State::Ended).then(|| heartbeat.unwrap_or(Timestamp(i64::MIN)))
     }
 
+    fn suspects_gap(&self) -> bool {
+        self.tail.suspects_gap()
+    }
+
     fn close_before(&mut self, time: Timestamp) {
         self.tail.close_before(time);
     }

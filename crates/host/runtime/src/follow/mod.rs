@@ -174,13 +174,14 @@ impl<'a> Follower<'a> {
     /// The header of the next frame. Its counts are of what was met since the frame before.
     fn header(&mut self, time: Option<Timestamp>) -> FrameHeader {
         let since_last = Ending { tally: std::mem::take(&mut self.recent.tally), ..self.recent.clone() };
-        // A window recovers from lost input once it has slid past the loss. A running result never does.
+        // A window recovers from lost input once it has slid past the loss. A running result never does, nor do
+        // rows that depend on earlier ones.
         let lacks_input = match self.manner {
             Manner::Windows(_) => {
                 self.total.tally.count(&Problem::Unreadable) > 0 || time.is_some_and(|end| end < self.whole_from)
             }
-            Manner::Relation => !self.total.is_complete(self.options.strict),
-            Manner::Rows => false,
+            Manner::Rows if self.master.plan().is_paned() && self.master.plan().local().is_none() => false,
+            Manner::Rows | Manner::Relation => !self.total.is_complete(self.options.strict),
         };
         let header = since_last.header(self.options.strict);
         FrameHeader { time, complete: header.complete && !lacks_input && !self.is_cut_short, ..header }

@@ -14,7 +14,7 @@ use super::cut::Fault;
 use super::entry::{Entry, Identity};
 use super::finder::Finder;
 use super::look::Looking;
-use super::orphans::{Doubt, Orphan, Orphans};
+use super::orphans::{Orphan, Orphans};
 use super::position::{Position, Saved, Trail};
 use super::text::Sequential;
 use super::turns::Turns;
@@ -236,17 +236,12 @@ impl<F: Framing> Files<F> {
         self.turns.leave(file);
         self.turns.cancel_alarm(file);
         self.unpacking.take_if(|unpacking| unpacking.0 == file);
-        let Some(entry) = self.entries.get_mut(&file) else { return };
-        let (Some(trail), absent_at) = (entry.trail.take(), entry.absent_at) else { return };
+        let Some(trail) = self.entries.get_mut(&file).and_then(|entry| entry.trail.take()) else { return };
         self.openings.remove(&(trail.fingerprint.opening(), trail.family, file));
         self.framings.remove(&trail.id);
         let copies = self.copies.range((trail.id, Identity::default())..).take_while(|copy| copy.0 == trail.id);
         copies.map(|copy| copy.1).collect::<Vec<_>>().into_iter().for_each(|copy| self.rouse(copy));
-        self.orphans.add(orphan(trail), self.doubt(absent_at));
-    }
-
-    pub(super) fn doubt(&self, absent_at: Option<Timestamp>) -> Doubt {
-        Doubt { since: self.clock.elapsed, absent_at }
+        self.orphans.add(orphan(trail), self.clock.elapsed);
     }
 
     /// How long a file has been as it is. If following began less long ago, its own time tells.
@@ -267,7 +262,7 @@ impl<F: Framing> Files<F> {
             let entry = self.entries.get(&file)?;
             Some(Pending { trail: entry.trail.as_ref().map(|trail| trail.id), absent_at: entry.absent_at, is_held })
         };
-        self.turns.pending().filter_map(pending).chain(self.orphans.pending()).collect()
+        self.turns.pending().filter_map(pending).collect()
     }
 
     pub(super) fn position(&self) -> Position {

@@ -133,8 +133,7 @@ impl<F: Framing> Files<F> {
                     *news = News { has_changed_hands: true, ..News::default() };
                     if let Some(naming) = self.finder.naming(&path) {
                         let why = "it was made, written and deleted between two looks".into();
-                        let doubt = self.doubt(self.seen_until);
-                        self.orphans.add_unseen(naming.shown.into(), Kin::of(&path).family, why, doubt);
+                        self.orphans.add_unseen(naming.shown.into(), Kin::of(&path).family, why, self.clock.elapsed);
                     }
                 }
                 _ => *news = News { has_changed_hands: true, is_created: change == Change::Created, is_written: false },

@@ -86,7 +86,7 @@ pub struct Records<F> {
     pub written_at: Option<Timestamp>,
 }
 
-/// A file that has input still to be handed on, or whose loss is still to be told.
+/// A file that has input still to be handed on.
 #[derive(Clone, Copy, Debug)]
 pub struct Pending {
     pub trail: Option<u64>,
@@ -160,6 +160,11 @@ impl<F: Framing> Follower<F> {
             Kind::Files(files) => files.pending(),
             Kind::Pipe(pipe) => pipe.pending().into_iter().collect(),
         }
+    }
+
+    /// Whether a file has gone that will be told as a gap within a second, unless a copy turns up.
+    pub fn suspects_gap(&self) -> bool {
+        matches!(&self.0, Kind::Files(files) if files.orphans.may_report())
     }
 
     /// Blocks until something may have changed.

@@ -134,7 +134,7 @@ impl<F: Framing> Files<F> {
         let Some(entry) = self.entries.get(&file) else { return };
         let is_unread = entry.trail.is_none() && entry.copy_of.is_none() && entry.kin.generation == 0;
         if let Some(why) = gap.clone().filter(|_| is_unread) {
-            self.orphans.add_unseen(entry.name.clone(), entry.kin.family, why, self.doubt(entry.absent_at));
+            self.orphans.add_unseen(entry.name.clone(), entry.kin.family, why, self.clock.elapsed);
         }
         self.orphan(file, |trail| Orphan { trail, file: Some(file), is_drained, is_restored: false, gap });
         if let Some(original) = self.entries.remove(&file).and_then(|entry| entry.copy_of) {

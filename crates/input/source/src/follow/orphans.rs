@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use headwater_model::Timestamp;
-
+use super::Lost;
 use super::entry::Identity;
 use super::position::Trail;
-use super::{Lost, Pending};
 use crate::Loss;
 
 /// How long a copy has to turn up before a gap is reported.
@@ -29,23 +27,15 @@ pub(super) struct Orphan {
     pub gap: Option<String>,
 }
 
-/// When a file went.
-#[derive(Clone, Copy)]
-pub(super) struct Doubt {
-    pub since: Duration,
-    /// As for [`Pending::absent_at`], of the lines that may have gone with it.
-    pub absent_at: Option<Timestamp>,
-}
-
 #[derive(Default)]
 pub(super) struct Orphans {
     by_trail: BTreeMap<u64, (Duration, Orphan)>,
     /// By the first line's hash and the family.
     openings: BTreeSet<(u32, u64, u64)>,
-    unreported: VecDeque<(Doubt, u64)>,
+    unreported: VecDeque<(Duration, u64)>,
     remembered: VecDeque<(Duration, u64)>,
     /// Files that went before they had a trail: since when, the family, and what to report.
-    unseen: VecDeque<(Doubt, u64, Lost)>,
+    unseen: VecDeque<(Duration, u64, Lost)>,
 }
 
 impl Orphans {
@@ -57,15 +47,15 @@ impl Orphans {
         self.by_trail.values().map(|(_, orphan)| orphan)
     }
 
-    pub(super) fn add(&mut self, orphan: Orphan, doubt: Doubt) {
+    pub(super) fn add(&mut self, orphan: Orphan, elapsed: Duration) {
         let trail = &orphan.trail;
         self.openings.insert((trail.fingerprint.opening(), trail.family, trail.id));
-        self.unreported.push_back((doubt, trail.id));
-        self.by_trail.insert(trail.id, (doubt.since, orphan));
+        self.unreported.push_back((elapsed, trail.id));
+        self.by_trail.insert(trail.id, (elapsed, orphan));
     }
 
-    pub(super) fn add_unseen(&mut self, name: Arc<str>, family: u64, why: String, doubt: Doubt) {
-        self.unseen.push_back((doubt, family, Lost { name, line: 0, loss: Loss::Gap(why) }));
+    pub(super) fn add_unseen(&mut self, name: Arc<str>, family: u64, why: String, elapsed: Duration) {
+        self.unseen.push_back((elapsed, family, Lost { name, line: 0, loss: Loss::Gap(why) }));
     }
 
     /// A new rotated file accounts for one of its log's that went unseen.
@@ -89,20 +79,17 @@ impl Orphans {
 
     pub(super) fn next_report(&self) -> Option<Duration> {
         let firsts = self.unreported.front().map(|it| it.0).into_iter().chain(self.unseen.front().map(|it| it.0));
-        firsts.map(|doubt| doubt.since + GRACE).min()
+        firsts.min().map(|since| since + GRACE)
     }
 
-    /// Time must not pass the lines that may be lost, or their windows would close as whole before the gap is told.
-    pub(super) fn pending(&self) -> impl Iterator<Item = Pending> {
-        let has_gap = |(_, trail): &&(Doubt, u64)| self.by_trail.get(trail).is_some_and(|(_, it)| it.gap.is_some());
-        let doubts = self.unreported.iter().filter(has_gap).map(|it| it.0).chain(self.unseen.iter().map(|it| it.0));
-        doubts.map(|Doubt { absent_at, .. }| Pending { trail: None, absent_at, is_held: true })
+    pub(super) fn may_report(&self) -> bool {
+        let has_gap = |(_, trail): &(Duration, u64)| self.by_trail.get(trail).is_some_and(|(_, it)| it.gap.is_some());
+        !self.unseen.is_empty() || self.unreported.iter().any(has_gap)
     }
 
     pub(super) fn expire(&mut self, elapsed: Duration, lost: &mut Vec<Lost>) {
-        let is_over = |doubt: Doubt| doubt.since + GRACE <= elapsed;
-        lost.extend(std::iter::from_fn(|| self.unseen.pop_front_if(|it| is_over(it.0))).map(|it| it.2));
-        while let Some((Doubt { since, .. }, trail)) = self.unreported.pop_front_if(|it| is_over(it.0)) {
+        lost.extend(std::iter::from_fn(|| self.unseen.pop_front_if(|it| it.0 + GRACE <= elapsed)).map(|it| it.2));
+        while let Some((since, trail)) = self.unreported.pop_front_if(|(since, _)| *since + GRACE <= elapsed) {
             if let Some((_, orphan)) = self.by_trail.get_mut(&trail).filter(|known| known.0 == since) {
                 let name = orphan.trail.name.clone();
                 lost.extend(orphan.gap.take().map(|why| Lost { name, line: 0, loss: Loss::Gap(why) }));

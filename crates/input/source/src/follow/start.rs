@@ -109,7 +109,7 @@ impl<F: Framing> Files<F> {
                     file.iter().for_each(|file| drop(self.entries.remove(file)));
                     let why = "it was gone when following resumed, and may have had lines that were not read";
                     let (gap, is_restored) = (is_owed.then(|| why.into()), file.is_some());
-                    self.orphans.add(Orphan { trail, file, is_drained: false, is_restored, gap }, self.doubt(None));
+                    self.orphans.add(Orphan { trail, file, is_drained: false, is_restored, gap }, self.clock.elapsed);
                 }
             }
         }

@@ -124,8 +124,10 @@ impl Tail {
             return Ok(None);
         }
         let step = self.follower.read(now, self.buffer.take_back())?;
+        let mut has_told_gap = false;
         for Lost { name, line, loss } in self.follower.take_lost() {
             let (problem, detail) = problem_of(loss, self.limits);
+            has_told_gap |= problem == Problem::Gap;
             self.tally.records += u64::from(problem == Problem::Malformed);
             self.tally.note(problem, 1, Example { file: name.to_string(), line, detail, ..Example::default() });
         }
@@ -139,7 +141,8 @@ impl Tail {
             }
         };
         self.reads_until_beat = self.reads_until_beat.saturating_sub(1);
-        if scanned.is_none() || self.reads_until_beat == 0 {
+        // Windows must not close as whole before a gap is told. Each telling lets time move, lest gaps stop it for good.
+        if has_told_gap || (scanned.is_none() || self.reads_until_beat == 0) && !self.suspects_gap() {
             self.beat(now);
         }
         self.sequence += u64::from(scanned.is_some());
@@ -148,6 +151,11 @@ impl Tail {
 
     pub fn progress(&self) -> Progress {
         Progress { heartbeat: self.heartbeat.time(), state: self.state }
+    }
+
+    /// Whether a gap may be told within a second. The heartbeat waits for that.
+    pub fn suspects_gap(&self) -> bool {
+        self.follower.suspects_gap()
     }
 
     /// From now on a row before `time` is left out and counted as late, and so is one from the far future.

@@ -104,6 +104,17 @@ fn the_heartbeat_waits_for_a_gap_to_be_told() {
 }
 
 #[test]
+fn gaps_that_never_cease_do_not_stop_the_heartbeat() {
+    in_every_way(|input, live| {
+        for round in 2..40 {
+            input.write("x.log", numbered(10 * round..10 * round + 1));
+            live.after(0.4);
+        }
+        assert!(live.tally.count(&Problem::Gap) > 10 && live.lag().is_some_and(|lag| lag < 5.0));
+    });
+}
+
+#[test]
 fn a_position_of_another_version_is_refused() {
     let live = Live::start(&Input::of(numbered(0..1)), Start::End);
     let mut saved = serde_json::to_value(live.tail.position().unwrap()).unwrap();

@@ -54,10 +54,10 @@ impl Shift {
     }
 
     /// The end of the panes that can be sealed now.
-    fn sealable(&self) -> Pane {
+    fn sealable(&mut self) -> Pane {
         let (version, panes) = (&self.plan.version, &self.order.panes);
         if self.is_rebuilding() || version.cutting == Cutting::BySlice {
-            return if self.reader.is_caught_up() { panes.end } else { panes.start };
+            return if self.reader.is_caught_up() && !self.reader.awaits_gap() { panes.end } else { panes.start };
         }
         let passed = self.reader.heartbeat().map_or(panes.start, |heartbeat| version.grid.pane_at(heartbeat));
         passed.clamp(panes.start, panes.end)
@@ -96,12 +96,11 @@ impl Shift {
             unmarked = unmarked.max(touched.end() + 1);
         }
         let latest = self.plan.version.grid.pane_at(self.order.wall).max(panes.end - 1);
-        let has_gap = tally.count(&Problem::Gap) > 0;
-        if has_gap || tally.count(&Problem::Unreadable) > 0 {
+        if tally.count(&Problem::Gap) > 0 || tally.count(&Problem::Unreadable) > 0 {
             bookmark.whole_from = Some(self.plan.touched_by(latest).end() + 1);
-        }
-        if has_gap && self.plan.may_read_again() {
-            bookmark.count_lost(panes.start..=latest);
+            if self.plan.may_read_again() {
+                bookmark.count_lost(panes.start..=latest);
+            }
         }
         if !shrunk.is_empty() {
             let (host, detail) = (self.host.name.clone(), "its logs were gone when they were read again".into());

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use headwater_cbt::Run;
 use headwater_engine::{Lane, Worker};
 use headwater_jobs::{Cutting, Inputs, Pane, Reading};
-use headwater_model::{Failure, Tally, Timestamp};
+use headwater_model::{Failure, Problem, Tally, Timestamp};
 
 use self::witnesses::Witnesses;
 use super::bookmark::Bookmark;
@@ -120,6 +120,15 @@ impl Reader {
 
     pub(super) fn is_caught_up(&self) -> bool {
         !self.witnesses.has_more() && !self.sources.iter().any(|source| source.has_more)
+    }
+
+    /// Whether what it has read may lack input, which it cannot yet say.
+    pub(super) fn awaits_gap(&mut self) -> bool {
+        if !self.sources.iter().any(|source| source.tail.suspects_gap()) {
+            return false;
+        }
+        self.sources.iter_mut().for_each(|source| self.tally.merge(source.tail.take_tally()));
+        self.tally.count(&Problem::Gap) == 0
     }
 
     pub(super) fn is_blocked(&self) -> bool {
