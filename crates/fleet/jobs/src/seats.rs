@@ -11,7 +11,7 @@ use headwater_rollup::State;
 use crate::context::{Ring, earlier};
 use crate::coverage::HostKey;
 use crate::roster::{Roster, Tenure};
-use crate::{Admits, Pane, Version};
+use crate::{Admits, Pane, Reach, Version};
 
 /// A host that is back within this time, as after an upgrade, owes the panes in between if it can rebuild them.
 pub(crate) const SHORT_ABSENCE: Duration = Duration::from_secs(300);
@@ -60,6 +60,11 @@ impl Seat {
         Self { name: name.to_owned(), panes, left: last_until, is_dismissed }
     }
 
+    /// When it left, if it would owe the panes since were it back now.
+    fn absent_since(&self, version: &Version, wall: Timestamp) -> Option<Timestamp> {
+        self.left.filter(|&left| version.can_rebuild() && left >= earlier(wall, short_absence(version)))
+    }
+
     pub(crate) fn owes(&self, pane: Pane) -> bool {
         self.panes.iter().any(|panes| panes.contains(&pane))
     }
@@ -100,9 +105,24 @@ impl Seats {
 
     /// The first pane that a host which has left would owe, if it were back in time.
     pub(crate) fn first_in_doubt(&self, version: &Version, wall: Timestamp) -> Pane {
-        let limit = earlier(wall, short_absence(version));
-        let departures = self.by_host.values().filter_map(|seat| seat.left).filter(|&left| left >= limit);
+        let departures = self.by_host.values().filter_map(|seat| seat.absent_since(version, wall));
         departures.min().map_or(Pane::MAX, |left| version.grid.pane_at(left))
+    }
+
+    /// Keeps the seat of a host that may be back in time, where its rows could change those that were given as final.
+    pub(crate) fn kept_for_the_absent(mut self, version: &Version, wall: Timestamp) -> Self {
+        let is_awaited = |seat: &&mut Seat| !seat.is_dismissed && seat.absent_since(version, wall).is_some();
+        for seat in self.by_host.values_mut().filter(|_| version.reach == Reach::History).filter(is_awaited) {
+            seat.panes.last_mut().into_iter().for_each(|last| last.end = Pane::MAX);
+        }
+        self
+    }
+
+    /// Whether such a seat is kept for a host whose time is up.
+    pub(crate) fn is_kept_too_long(&self, version: &Version, wall: Timestamp) -> bool {
+        let is_kept = |seat: &Seat| seat.left.is_some() && seat.extent().is_some_and(|owed| owed.end == Pane::MAX);
+        version.reach == Reach::History
+            && self.by_host.values().any(|seat| is_kept(seat) && seat.absent_since(version, wall).is_none())
     }
 
     pub(crate) fn owing(&self, pane: Pane) -> impl Iterator<Item = HostKey> {

@@ -162,10 +162,9 @@ impl Master {
                 is_next &= edition.failure().is_some();
                 continue;
             };
-            if are_seats_stale
-                && track.reseat(Seats::of(duty.roster, cx.ring, version, duty.definition.created, &plan.admits))
-            {
-                self.wants_checkpoint |= !is_first_turn;
+            if are_seats_stale || track.seats.is_kept_too_long(version, cx.wall) {
+                let seats = Seats::of(duty.roster, cx.ring, version, duty.definition.created, &plan.admits);
+                self.wants_checkpoint |= track.reseat(seats.kept_for_the_absent(version, cx.wall)) && !is_first_turn;
             }
             let ended = version.grid.pane_at(earlier(cx.wall, USUAL_LATENESS));
             let can_report = |host| {

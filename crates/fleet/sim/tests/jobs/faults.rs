@@ -120,6 +120,19 @@ fn a_job_that_rests_on_its_history_gets_the_rows_of_a_short_absence() {
     }
 }
 
+#[test]
+fn final_rows_are_incomplete_until_a_host_that_left_can_no_longer_be_back_in_time() {
+    let (mut fleet, mut model, succession) = running(3, 4, Kind::Entering);
+    let (host, left) = (succession[2], fleet.now());
+    fleet.ask_to_leave(host);
+    fleet.run_for(seconds(20.0));
+    let missing: Vec<_> =
+        fleet.viewers[0].best.range(left + SECOND..).map(|(_, it)| &it.header.hosts.missing).collect();
+    assert!(missing.len() > 10 && missing.iter().all(|&names| *names == [fleet.machines[host].name.clone()]));
+    model.excused.push((host, left - 2 * SECOND..i64::MAX));
+    model.check_convergence(&mut fleet, 0..1);
+}
+
 /// The first may come from a master that has yet to hear that the host is back.
 #[test]
 fn a_host_keeps_its_slices_until_a_second_commit() {
