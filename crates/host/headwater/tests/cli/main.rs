@@ -1,6 +1,7 @@
 //! Drives the real program, as its users do.
 
 mod agents;
+mod cql;
 mod demo;
 mod fleet;
 mod following;

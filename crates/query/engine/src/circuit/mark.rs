@@ -82,7 +82,10 @@ impl Mark {
         let is_key = |column| keys.iter().any(|key| key.as_column() == Some(column));
         let pattern = |key: &Expression| self.patterns.iter().find(|(column, _)| key.as_column() == Some(*column));
         let patterns = || keys.iter().map(|key| pattern(key).map(|(_, pattern)| pattern.clone())).collect();
-        self.patterns.iter().all(|&(column, _)| is_key(column)).then(|| KeyPatterns(patterns()))
+        // A join's key can have a column twice. With two patterns for it, neither holds alone.
+        let is_sole =
+            |(column, own): &(usize, Pattern)| self.patterns.iter().all(|(it, other)| it != column || other == own);
+        self.patterns.iter().all(|pattern| is_key(pattern.0) && is_sole(pattern)).then(|| KeyPatterns(patterns()))
     }
 }
 

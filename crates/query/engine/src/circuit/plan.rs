@@ -69,6 +69,8 @@ pub struct SourcePlan {
     pub ticks_always: bool,
     /// Its stream has no times, so each row is an instant of its own.
     pub counts_rows: bool,
+    /// It gives a stream's rows at their own times.
+    pub has_times: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

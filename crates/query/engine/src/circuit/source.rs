@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
-use headwater_model::Timestamp;
+use headwater_model::{Problem, Timestamp};
 
 use super::operator::Stepped;
-use super::{Circuit, Delta, Instants, LAST, Setting, SourcePlan};
+use super::{Circuit, DAWN, Delta, Instants, LAST, Setting, SourcePlan};
 use crate::live::Windows;
 use crate::master::{Chain, Moved};
 use crate::operator::{Element, Source as _};
@@ -16,12 +16,14 @@ use crate::sections::Extent;
 use crate::step::bounds;
 use crate::train::BEGINNING;
 use crate::worker::RowReader;
-use crate::{Branch, Cut, Input, Result, Train, Window};
+use crate::{Branch, Closing, Cut, Faults, Input, Result, Train, Window};
 
 pub(super) struct Source {
     plan: Arc<SourcePlan>,
     instants: Instants,
     follows: bool,
+    /// Where rows with no time are counted, if time closes something and they could only be placed at the present.
+    untimed: Option<Faults>,
     pub(super) extent: Extent,
     /// The least instant that its next row can have, and what that will be when this feeding is used up.
     now: i64,
@@ -39,7 +41,8 @@ impl Source {
         }
         let (instants, follows, extent, windows) =
             (circuit.instants, circuit.follows, Extent::default(), Windows::default());
-        Self { plan, instants, follows, extent, now: BEGINNING, goal: BEGINNING, reader: None, chain, windows }
+        let untimed = (follows && plan.has_times && circuit.closing != Closing::Never).then(|| setting.faults.clone());
+        Self { plan, instants, follows, untimed, extent, now: BEGINNING, goal: BEGINNING, reader: None, chain, windows }
     }
 
     fn branch(&self) -> Option<&Arc<Branch>> {
@@ -87,6 +90,14 @@ impl Source {
         Ok(())
     }
 
+    fn without_untimed(&self, rows: Train) -> Train {
+        // Those of one feeding come first.
+        let count = (0..rows.len).take_while(|&row| rows.time(row) < DAWN).count();
+        let Some(faults) = self.untimed.as_ref().filter(|_| count > 0) else { return rows };
+        faults.note(Problem::Untimed, count as u64, String::new);
+        rows.slice(count, rows.len - count)
+    }
+
     /// Gives rows their instants. One that is late for a query that lets none be late is placed at the present.
     fn timed(&mut self, mut rows: Train) -> Delta {
         let (mut now, window_end) = (self.now, rows.instant.take());
@@ -112,7 +123,7 @@ impl Source {
             None => self.chain.advance()?,
         };
         let outputs = match (moved, self.window()) {
-            (Moved::Out(Element::Rows(rows)), _) => vec![self.timed(rows)],
+            (Moved::Out(Element::Rows(rows)), _) => vec![self.timed(self.without_untimed(rows))],
             (Moved::Out(Element::Heartbeat(end)), Some(window)) => {
                 let tick = Train { instant: Some(end), ..Train::new(bounds(&window, vec![end.0]).into(), 1) };
                 vec![Delta::default(), self.timed(tick)]

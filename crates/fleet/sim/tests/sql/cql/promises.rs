@@ -28,7 +28,7 @@ fn orders_and_parts(random: &mut Random) -> [Vec<(i64, Row)>; 2] {
     [orders, parts]
 }
 
-const QUERIES: [&str; 11] = [
+const QUERIES: [&str; 14] = [
     "SELECT k, count(*), sum(v) FROM parts GROUP BY k",
     "SELECT DISTINCT k FROM parts",
     "SELECT o.k, o.v, p.v FROM orders o JOIN parts p ON o.k = p.k",
@@ -38,6 +38,9 @@ const QUERIES: [&str; 11] = [
     "SELECT k FROM orders o WHERE NOT EXISTS (SELECT 1 FROM parts p WHERE p.k = o.k)",
     "ISTREAM(SELECT ts, k FROM orders o WHERE NOT EXISTS (SELECT 1 FROM parts [RANGE 9 SECONDS] p WHERE p.k = o.k))",
     "DSTREAM(SELECT ts, k FROM orders o WHERE EXISTS (SELECT 1 FROM parts [RANGE 25 SECONDS] p WHERE p.k = o.k))",
+    "RSTREAM(SELECT k, (SELECT count(*) FROM parts y WHERE y.k = x.k) FROM parts [RANGE 5 SECONDS SLIDE 5 SECONDS] x)",
+    "ISTREAM(SELECT ts, n FROM parts [NOW] JOIN (SELECT k, count(*) AS n FROM parts GROUP BY k) USING (k))",
+    "DSTREAM(SELECT k FROM orders EXCEPT SELECT k FROM parts GROUP BY k HAVING count(*) = 1)",
     "SELECT p.k, count(*) FROM orders o JOIN parts [RANGE 25 SECONDS] p ON o.k = p.k GROUP BY p.k",
     "SELECT k, sum(v) FROM parts [PARTITION BY k ROWS 2] GROUP BY k",
 ];
@@ -65,13 +68,24 @@ fn promises_that_are_kept_change_no_answer() {
     }
 }
 
+/// Rows of a second, `k` and `v`.
+fn promising(promise: &str, rows: &[[i64; 3]]) -> Log {
+    let log = log_of(&rows.iter().map(|&[second, k, v]| (second * SECOND, [Some(k), Some(v)])).collect::<Vec<_>>());
+    if promise.is_empty() { log } else { log.declared(&format!("CREATE STREAM s ({promise}) WITH (path = 's')")) }
+}
+
+#[test]
+fn a_key_that_has_one_column_twice_closes_no_value_that_it_has_only_once() {
+    let left = promising("PUNCTUATE (k, v) WHEN v = 5", &[[2, 1, 1], [3, 1, 5], [4, 1, 1]]);
+    let logs = [("a", left), ("b", promising("ORDERED (k)", &[[0, 1, 0], [1, 7, 0]]))];
+    let sql = "SELECT b.k, count(*) FROM a JOIN b ON a.k = b.k AND a.v = b.k GROUP BY b.k";
+    assert_eq!(sorted(&logs, false, sql).0, [["1", "2"]]);
+}
+
 #[test]
 fn copies_of_a_match_that_leave_after_their_key_is_closed_leave_the_rest_a_match() {
-    let log = |rows: &[(i64, i64)]| {
-        log_of(&rows.iter().map(|&(second, k)| (second * SECOND, [Some(k); 2])).collect::<Vec<_>>())
-    };
-    let orders = log(&[(4, 1), (7, 2)]).declared("CREATE STREAM s (PRIMARY KEY (k)) WITH (path = 's')");
-    let logs = [("a", orders), ("b", log(&[(1, 1), (3, 1)]))];
+    let logs =
+        [("a", promising("PRIMARY KEY (k)", &[[4, 1, 1], [7, 2, 1]])), ("b", promising("", &[[1, 1, 1], [3, 1, 1]]))];
     for (test, key) in [("EXISTS", "1"), ("NOT EXISTS", "2"), ("v = 0 OR EXISTS", "1")] {
         let sql = format!("SELECT k FROM a WHERE {test} (SELECT 1 FROM b [RANGE 5 SECONDS] WHERE a.k = b.k)");
         assert_eq!(sorted(&logs, false, &sql).0, [[key]], "{sql}");

@@ -108,14 +108,15 @@ impl Joining {
         Ok(())
     }
 
-    /// A key that both sides have closed is punctuated in the output, in the columns of either.
+    /// A key that both sides have closed is punctuated in the output, in the columns of either, unless
+    /// that side's NULLs may still come as padding.
     fn tidy(&mut self, entry: u32, time: i64) {
         let Some(key) = self.synopsis.tidy(entry) else { return };
         let offsets = [0, self.plan.sides[0].rows.fields().len()];
-        for (side, offset) in self.plan.sides.iter().zip(offsets).take(1 + usize::from(self.plan.kind.gives_pairs())) {
-            let columns: Option<Vec<usize>> = side.keys.iter().map(Expression::as_column).collect();
-            if let Some(columns) = columns {
-                self.output.mark(self.synopsis.splitter.mark(&key, columns.iter().map(|column| column + offset), time));
+        for side in (0..=usize::from(self.plan.kind.gives_pairs())).filter(|&side| !self.plan.watches(1 - side)) {
+            let place = |key: &Expression| Some(key.as_column()? + offsets[side]);
+            if let Some(columns) = self.plan.sides[side].keys.iter().map(place).collect::<Option<Vec<_>>>() {
+                self.output.mark(self.synopsis.splitter.mark(&key, columns, time));
             }
         }
     }

@@ -31,6 +31,8 @@ pub struct JoinSide {
     /// The last instant at which the other side can have a match for a row.
     pub deadline: Option<Deadline>,
     pub is_punctuated: bool,
+    /// Its rows go in time, even if nothing closes their keys.
+    pub is_transient: bool,
 }
 
 impl Join {

@@ -104,7 +104,11 @@ impl Synopsis {
         let is_needed = match entry.closed {
             _ if entry.rows.iter().any(|rows| !rows.is_empty()) => true,
             [true, true] | [false, false] => false,
-            [left_is_closed, _] => entry.is_noted || self.plan.sides[usize::from(left_is_closed)].is_punctuated,
+            // It would stay for ever, only to spare the open side's rows a wait that ends anyway.
+            [left_is_closed, _] => {
+                let open = &self.plan.sides[usize::from(left_is_closed)];
+                open.is_punctuated || entry.is_noted && !open.is_transient
+            }
         };
         let (key, entry) = self.entries.remove((!is_needed).then_some(id)?)?;
         (entry.closed == [true, true]).then_some(key)

@@ -2,6 +2,7 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 
+use arrow::buffer::NullBuffer;
 use headwater_model::Problem;
 
 use crate::circuit::mark::Splitter;
@@ -20,6 +21,8 @@ pub(super) struct Appending {
     /// What those point to, and the instant's rows.
     bytes: usize,
     entries: Entries,
+    /// Which of them have a time to be ordered by.
+    timed: Option<NullBuffer>,
     /// The partitions that have rows of this instant.
     stale: VecDeque<u32>,
     /// The partition whose rows are coming out.
@@ -50,6 +53,7 @@ impl Appending {
             partitions: Keyed::new(setting.resources.seed),
             bytes: 0,
             entries: Entries::default(),
+            timed: None,
             stale: VecDeque::new(),
             giving: None,
             visits: VecDeque::new(),
@@ -112,10 +116,16 @@ impl Appending {
 impl Reactor for Appending {
     fn prepare(&mut self, _: usize, rows: &Train) -> Result<()> {
         self.entries = Entries::of(&self.over, rows)?;
+        self.timed = self.over.order.first().and_then(|key| rows.columns[key.column].logical_nulls());
         Ok(())
     }
 
     fn row(&mut self, _: usize, row: usize, change: Change) -> Result<()> {
+        // It sorts after rows that are still to come.
+        if self.timed.as_ref().is_some_and(|timed| timed.is_null(row)) {
+            self.faults.note(Problem::Untimed, change.weight.unsigned_abs(), String::new);
+            return Ok(());
+        }
         self.forget_out_of_reach(change.time);
         let id = self.partitions.entry(self.entries.partition(row), || {
             let sweep = Sweep::new(&self.over);

@@ -15,6 +15,8 @@ use crate::{Result, Train};
 pub struct Store {
     pub rows: KeyCodec,
     pub stubs: Vec<Stub>,
+    /// A slide gives the bounds of every window, even where it has no rows in store.
+    pub ticks_always: bool,
 }
 
 impl Blueprint for Store {
@@ -23,7 +25,7 @@ impl Blueprint for Store {
     }
 
     fn start(self: Arc<Self>, setting: &Setting) -> Result<Box<dyn Operator>> {
-        let views = self.stubs.iter().map(|&stub| View::new(stub, &self.rows, setting)).collect::<Result<_>>()?;
+        let views = self.stubs.iter().map(|&stub| View::new(stub, &self, setting)).collect::<Result<_>>()?;
         let log = Log::new(&self.rows, &setting.resources)?;
         Ok(drive(Storing { plan: self, log, views, encoded: Keys::default() }))
     }

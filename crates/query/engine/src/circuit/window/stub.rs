@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use headwater_aggregate::KeyCodec;
 use serde::{Deserialize, Serialize};
 
-use super::lacks_time;
 use super::log::{Finger, Log};
+use super::{Store, lacks_time};
 use crate::circuit::{Change, LAST, Mark, Outlook, Output, Setting};
 use crate::saved::{Loader, Saver};
 use crate::{Faults, Result, Window};
@@ -43,6 +43,7 @@ pub(super) struct Place {
 
 pub(super) struct View {
     stub: Stub,
+    ticks_always: bool,
     pub(super) place: Place,
     finger: Finger,
     /// A punctuation passes when the last row that it covers has left.
@@ -56,10 +57,11 @@ pub(super) struct View {
 impl View {
     const MARK_BYTES: usize = 160;
 
-    pub(super) fn new(stub: Stub, rows: &KeyCodec, setting: &Setting) -> Result<Self> {
-        let outputs = [Output::new(rows, setting), Output::new(&KeyCodec::new(Vec::new())?, setting)];
+    pub(super) fn new(stub: Stub, store: &Store, setting: &Setting) -> Result<Self> {
+        let outputs = [Output::new(&store.rows, setting), Output::new(&KeyCodec::new(Vec::new())?, setting)];
         Ok(Self {
             stub,
+            ticks_always: store.ticks_always,
             place: Place::default(),
             finger: Finger::default(),
             marks: VecDeque::new(),
@@ -148,7 +150,7 @@ impl View {
                         output.row_in(log.row(next, finger)?, bounds, Change { time, ..change })
                     }
                     None => {
-                        place.window = Some(number.saturating_add(1));
+                        place.window = (self.ticks_always || place.first < log.end).then(|| number.saturating_add(1));
                         ticks.row_in(&[], bounds, Change { time, weight: 1 })
                     }
                 }

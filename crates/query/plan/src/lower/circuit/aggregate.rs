@@ -31,6 +31,7 @@ impl Wiring<'_> {
         // An aggregate with no keys but its window's has a row for an empty window too.
         let totals = self.grouped(flow.clone(), Vec::new(), aggregate, need)?;
         let calls = 2..2 + totals.columns.len();
+        self.counts_empty_windows = true;
         let bounds = self.held(Flow::new(ticks, Column::of_slide(ticks), Pulse::default()), window, ticks)?;
         let pairs = self.joined([bounds, totals], JoinKind::Inner, &[], need)?;
         let keys = placed
@@ -55,7 +56,7 @@ impl Wiring<'_> {
         let (clock, is_punctuated) = (keys.iter().find_map(clocked), flow.promised.closes(&keys));
         let (is_distinct, has_keys, promised) =
             (calls.is_empty(), !keys.is_empty(), flow.promised.projected(&keys).delayed());
-        let finishes = flow.grows && (clock.is_some() || is_punctuated && !is_distinct);
+        let finishes = flow.grows && (clock.is_some() || is_punctuated && !is_distinct && !need.open_groups);
         let keeps = |kept: Clock| finishes && clock.is_some_and(|(_, used)| used.family == kept.family);
         for column in &mut columns {
             (column.clock, column.is_instant) = (column.clock.filter(|&kept| keeps(kept)), false);
@@ -86,7 +87,10 @@ impl Wiring<'_> {
             detail,
         );
         self.hoards(!is_bounded && !finishes && !is_punctuated, "every group");
-        let arrivals = if finishes { vec![edge] } else { flow.pulse.arrivals.clone() };
+        // A window's rows arrive as it closes, wherever it is worked out.
+        let is_by_window = clock.is_some_and(|(column, _)| !flow.columns[column].is_instant);
+        let mut arrivals = if finishes && is_by_window { Vec::new() } else { flow.pulse.arrivals.clone() };
+        arrivals.extend(finishes.then_some(edge));
         Ok(Flow { grows, is_bounded, promised, ..Flow::new(edge, columns, Pulse { arrivals, ..flow.pulse }) })
     }
 }

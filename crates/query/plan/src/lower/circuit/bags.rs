@@ -14,13 +14,17 @@ impl Wiring<'_> {
             union.inputs.iter().map(|input| self.input(input, need.punctuated(false))).collect::<Result<Vec<_>>>()?;
         let edge = self.add(Stateless::Union, flows.iter().map(|flow| flow.edge), "");
         let column = |place: usize| {
+            let each = || flows.iter().map(|flow| &flow.columns[place]);
             let mut column = Column::from(flows[0].columns[place].physical.clone());
-            let offsets: Option<Vec<i64>> = flows.iter().map(|flow| Some(flow.columns[place].clock?.offset)).collect();
-            if flows.iter().all(|flow| flow.columns[place].is_instant) {
+            let clocks: Vec<Clock> = each().map(|column| column.clock).collect::<Option<_>>().unwrap_or_default();
+            if each().all(|column| column.is_instant) {
                 column.stamp(edge);
-            } else if let Some(offset) = offsets.into_iter().flatten().max() {
-                column.clock = Some(Clock { offset, family: (edge.node, place + 1) });
+            } else if let Some(offset) = clocks.iter().map(|clock| clock.offset).max() {
+                let is_exact = clocks.iter().all(|clock| clock.is_exact && clock.offset == offset);
+                column.clock = Some(Clock { offset, is_exact, family: (edge.node, place + 1) });
             }
+            // Only grouping sets carry a window's bounds through a union, and all of those have the same windows.
+            column.bound = flows[0].columns[place].bound.filter(|_| each().all(|column| column.bound.is_some()));
             column
         };
         let (grows, is_bounded) = (flows.iter().all(|flow| flow.grows), flows.iter().all(|flow| flow.is_bounded));
@@ -32,7 +36,8 @@ impl Wiring<'_> {
     }
 
     pub(super) fn set_operation(&mut self, node: &SetNode, need: Need) -> Result<Flow> {
-        let sides = [self.input(&node.left, need.punctuated(false))?, self.input(&node.right, need.punctuated(false))?];
+        let below = need.punctuated(false).compared(self.settings.follows);
+        let sides = [self.input(&node.left, below)?, self.input(&node.right, below)?];
         let kind = if node.kind == bind::SetKind::Except { SetKind::Except } else { SetKind::Intersect };
         let operation = SetOperation { kind, all: node.all, rows: sides[0].codec()? };
         let edge =
@@ -45,7 +50,7 @@ impl Wiring<'_> {
 
     pub(super) fn stream(&mut self, node: &StreamNode, need: Need) -> Result<Flow> {
         let is_whole = node.kind == StreamKind::Relation;
-        let below = Need { instants: true, punctuations: need.punctuations && !is_whole, arrivals: is_whole };
+        let below = Need { punctuations: need.punctuations && !is_whole, arrivals: is_whole, ..Need::INSTANTS };
         let flow = self.input(&node.input, below)?;
         let (rows, mut promised) = (flow.codec()?, flow.promised.clone().delayed());
         let edge = match node.kind {

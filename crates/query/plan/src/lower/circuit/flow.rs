@@ -35,6 +35,8 @@ pub(super) struct Column {
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     pub(super) offset: i64,
+    /// No row comes any sooner.
+    pub(super) is_exact: bool,
     /// The columns of one family come to the same instant, as a window's start and end do. It is the node that
     /// made them, and a number within that.
     pub(super) family: (usize, usize),
@@ -95,8 +97,10 @@ impl Column {
     /// A window's start and end, for rows that come by its end.
     pub(super) fn bounds(window: Window, node: usize) -> [Self; 2] {
         let [start, end] = Physical::bounds();
-        [(start, window.range()), (end, 0)]
-            .map(|(physical, offset)| Self { clock: Some(Clock { offset, family: (node, 0) }), ..physical.into() })
+        [(start, window.range()), (end, 0)].map(|(physical, offset)| Self {
+            clock: Some(Clock { offset, is_exact: true, family: (node, 0) }),
+            ..physical.into()
+        })
     }
 }
 

@@ -21,12 +21,15 @@ impl Wiring<'_> {
         if join.join_type == JoinType::Inner {
             return self.inner_joins(plan, need);
         }
-        let below = need.punctuated(join.filter.is_some());
-        let sides = [self.input(&join.left, below)?, self.input(&join.right, below)?];
+        let (kind, below) = (kind_of(join.join_type)?, need.punctuated(join.filter.is_some()));
+        let shows_absence =
+            [matches!(kind, JoinKind::Right | JoinKind::Full), !matches!(kind, JoinKind::Right | JoinKind::Semi)];
+        let [left, right] = shows_absence.map(|shows| below.compared(shows && self.settings.follows));
+        let sides = [self.input(&join.left, left)?, self.input(&join.right, right)?];
         let (layout, schema) = (side_by_side(&sides), join.left.schema().join(join.right.schema())?);
         let conditions =
             join.filter.iter().flat_map(split_conjunction).map(|condition| layout.place(condition, &schema));
-        self.joined(sides, kind_of(join.join_type)?, &conditions.collect::<Result<Vec<_>>>()?, need)
+        self.joined(sides, kind, &conditions.collect::<Result<Vec<_>>>()?, need)
     }
 
     /// For each side, a column and how long after its time the other side can still have a match.
@@ -55,7 +58,9 @@ impl Wiring<'_> {
             others.map(|condition| self.compiler.condition(condition, &side_by_side(&sides))).transpose()?;
         let deadlines = self.deadlines([&sides[0], &sides[1]], placed);
         let is_punctuated = [0, 1].map(|side| sides[side].promised.closes(&matching.keys[side]));
-        let references = (0..2).find_map(|child| Some((child, slack(&sides, &matching.keys, child)?)));
+        let is_transient = [0, 1].map(|side| sides[side].is_bounded || deadlines[side].is_some());
+        let mut children = (0..2).filter(|&side| !is_transient[side]);
+        let references = children.find_map(|child| Some((child, slack(&sides, &matching.keys, child)?)));
 
         let pads = [matches!(kind, JoinKind::Right | JoinKind::Full), matches!(kind, JoinKind::Left | JoinKind::Full)];
         let waits = [pads[1] || matches!(kind, JoinKind::Anti | JoinKind::Mark), pads[0]];
@@ -88,7 +93,8 @@ impl Wiring<'_> {
         let (key_codec, [left_keys, right_keys]) = (key_codec(&matching.keys[0])?, matching.keys);
         let plan_side = |side: usize, keys| {
             let deadline = deadlines[side].map(|(column, offset)| sides[side].deadline(column, offset));
-            sides[side].codec().map(|rows| JoinSide { rows, keys, deadline, is_punctuated: is_punctuated[side] })
+            let (is_punctuated, is_transient) = (is_punctuated[side], is_transient[side]);
+            sides[side].codec().map(|rows| JoinSide { rows, keys, deadline, is_punctuated, is_transient })
         };
         let join = Join {
             kind,
@@ -99,7 +105,7 @@ impl Wiring<'_> {
             references,
         };
         let edge = self.add(join, sides.iter().map(|side| side.edge), detail);
-        let hoards = |side: usize| !sides[side].is_bounded && deadlines[side].is_none() && !is_punctuated[1 - side];
+        let hoards = |side: usize| !is_transient[side] && !is_punctuated[1 - side];
         self.hoards(hoards(0) || hoards(1), if hoards(0) { "every left row" } else { "every right row" });
 
         let columns_of = |side: usize| delayed_columns(&sides[side], deadlines[side].filter(|_| grows && !pads[side]));
@@ -121,9 +127,11 @@ fn delayed_columns(side: &Flow, deadline: Option<(usize, i64)>) -> Vec<Column> {
         side.columns[column].clock.map(|clock| (clock.family, offset.saturating_sub(clock.offset).max(0)))
     });
     let delayed = |clock: Clock| {
-        delay
-            .filter(|&(family, _)| family == clock.family)
-            .map(|(_, delay)| Clock { offset: clock.offset.saturating_add(delay), ..clock })
+        delay.filter(|&(family, _)| family == clock.family).map(|(_, delay)| Clock {
+            offset: clock.offset.saturating_add(delay),
+            is_exact: clock.is_exact && delay == 0,
+            ..clock
+        })
     };
     side.columns
         .iter()

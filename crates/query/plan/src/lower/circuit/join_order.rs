@@ -62,7 +62,7 @@ fn is_inner_join(plan: &LogicalPlan) -> bool {
 impl Wiring<'_> {
     pub(super) fn inner_joins(&mut self, plan: &LogicalPlan, need: Need) -> Result<Flow> {
         let mut gathered = Gathered::default();
-        let columns = self.gather(plan, true, need.punctuated(true), &mut gathered)?;
+        let columns = self.gather(plan, true, need.punctuated(true).compared(false), &mut gathered)?;
         let (order, is_connected) = gathered.order();
         // Only a binary join forgets by time or by punctuation.
         let has_clock = |column: usize| {

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod bags;
+mod emptiness;
 mod flow;
 mod join;
 mod join_order;
@@ -17,6 +18,7 @@ use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion_expr::LogicalPlan;
 use headwater_engine::{Edge, Faults, Node, Op, Store};
 
+use self::emptiness::is_empty_with_its_slides;
 use self::flow::Flow;
 use self::over::Leaders;
 pub(super) use self::promises::reads_promises;
@@ -28,16 +30,26 @@ use crate::bind::{SequenceNode, SessionNode, SetNode, StreamNode, StreamSource, 
 use crate::{RelationName, Settings, SqlError};
 
 /// What the operators above need of a relation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Need {
     /// Its changes at each instant, and not only its state when the result is looked at.
     instants: bool,
     punctuations: bool,
     /// Each instant at which a row arrives, even one that a filter drops.
     arrivals: bool,
+    /// Its groups as they stand, and not only once they are punctuated.
+    open_groups: bool,
 }
 
 impl Need {
+    const INSTANTS: Self = Self { instants: true, punctuations: false, arrivals: false, open_groups: false };
+
+    /// For one of several inputs, whose rows meet the others' at each instant. With `shows_absence`, a row that is
+    /// held back also changes what a look at the result finds.
+    fn compared(self, shows_absence: bool) -> Self {
+        Self { open_groups: self.open_groups || self.instants || shows_absence, ..self }
+    }
+
     fn at_instants(self) -> Self {
         Self { instants: true, ..self }
     }
@@ -66,6 +78,9 @@ struct Wiring<'a> {
     /// Whether rows are sent with their times.
     is_timed: bool,
     timing: Timing,
+    /// Whether a slide passes over the windows that hold no row, and whether something turned out to need those.
+    skips_empty_windows: bool,
+    counts_empty_windows: bool,
     shared: SharedStores,
     leaders: Leaders,
     /// The stores of windows: what each reads, and its node.
@@ -94,7 +109,7 @@ pub(super) fn lower(logical: &LogicalPlan, settings: &Settings) -> Result<Lowere
 
 /// If the column `bound` is a sliding window's, and no row lacks it, the result has that window's ticks alone.
 pub(super) fn lower_by(logical: &LogicalPlan, bound: Option<usize>, settings: &Settings) -> Result<Lowered> {
-    let attempt = |is_timed| {
+    let attempt = |is_timed, skips_empty_windows| {
         let mut wiring = Wiring {
             settings,
             compiler: Compiler::new(settings.now, Faults::default()),
@@ -102,18 +117,25 @@ pub(super) fn lower_by(logical: &LogicalPlan, bound: Option<usize>, settings: &S
             nodes: Vec::new(),
             is_timed,
             timing: Timing::Free,
+            skips_empty_windows,
+            counts_empty_windows: false,
             shared: shared_stores(logical)?,
             leaders: Leaders::of(logical),
             stores: Vec::new(),
             lowered: Vec::new(),
         };
         let slides = logical.exists(|part| Ok(node_of::<WindowNode>(part).is_some_and(|node| node.bracketed)))?;
-        let need = Need { instants: slides || settings.emits_changes, punctuations: false, arrivals: false };
+        let need = Need { instants: slides || settings.emits_changes, ..Need::default() };
         let mut flow = wiring.flow(logical, need)?;
         if let Some((_, own)) = bound.and_then(|column| flow.columns[column].bound) {
             flow.pulse.slides.retain(|&(_, ticks)| ticks == own);
         }
-        wiring.finish(flow)
+        let is_sound = !(skips_empty_windows && wiring.counts_empty_windows);
+        wiring.finish(flow).map(|lowered| (lowered, is_sound))
+    };
+    let attempt = |is_timed| match attempt(is_timed, !settings.follows && is_empty_with_its_slides(logical)?)? {
+        (lowered, true) => Ok(lowered),
+        (_, false) => attempt(is_timed, false).map(|(lowered, _)| lowered),
     };
     // Times are worth reading only if something turns out to use them.
     match attempt(true)? {

@@ -162,5 +162,7 @@ fn comes_in_order(flow: &Flow, over: &Over, first_key: Option<&SortKey>) -> bool
     let (column, pulse) = (&flow.columns[key.column], &flow.pulse);
     // Where rows come only as windows close, a window's bounds grow with the instants.
     let closes = pulse.closings.len() == 1 && pulse.slides.is_empty() && !pulse.is_continuous;
-    !key.descending && !over.looks_ahead() && (column.is_instant || column.clock.is_some() && closes)
+    !key.descending
+        && !over.looks_ahead()
+        && (column.is_instant || column.clock.is_some_and(|clock| clock.is_exact) && closes)
 }

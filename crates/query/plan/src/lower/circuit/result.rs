@@ -42,7 +42,7 @@ impl Wiring<'_> {
     }
 
     fn changes(&mut self, flow: Flow) -> Result<(Manner, Vec<Stage>)> {
-        let flow = self.settled(flow, Need { instants: true, punctuations: false, arrivals: false })?;
+        let flow = self.settled(flow, Need::INSTANTS)?;
         self.needs(Timing::Ordered);
         let net = self.add(Net { kind: NetKind::Both, rows: flow.codec()? }, [flow.edge], "");
         self.add(Stateless::Changes, [net], "_time, _diff");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion_common::tree_node::TreeNode;
-use datafusion_expr::{LogicalPlan, TableScan};
+use datafusion_expr::{LogicalPlan, LogicalPlanBuilder, TableScan};
 use headwater_engine::{Branch, Cut, Edge, Input, Root, SourcePlan, Stage, Table};
 use headwater_model::{ColumnType, hidden};
 
@@ -17,7 +17,7 @@ use crate::lower::conditions::codec_of;
 use crate::lower::halves::Rows;
 use crate::lower::layout::{Bound, Layout, Physical};
 use crate::lower::place::Place;
-use crate::lower::reads::{projection_of, text_column, time_column};
+use crate::lower::reads::{is_plain_table, projection_of, text_column, time_column};
 use crate::lower::{Above, Lowering, Result};
 
 impl Wiring<'_> {
@@ -29,9 +29,23 @@ impl Wiring<'_> {
             (LogicalPlan::TableScan(scan), Place::Table | Place::Circuit) => self.table(scan).map(Some),
             (LogicalPlan::TableScan(scan), _) if needs_every_row => self.promised(scan, need).map(Some),
             (_, Place::Hosts { bounds: None }) if needs_every_row => Ok(None),
+            (_, Place::Hosts { bounds: None }) if need.arrivals => {
+                self.chain(plan, need)?.map(|flow| self.with_every_arrival(flow, plan)).transpose()
+            }
             (_, Place::Hosts { .. } | Place::Master) => self.chain(plan, need),
             _ => Ok(None),
         }
+    }
+
+    /// A chain with a lookup stays on the hosts, filters and all, so the rows that it drops must be heard of apart.
+    fn with_every_arrival(&mut self, mut flow: Flow, chain: &LogicalPlan) -> Result<Flow> {
+        let mut streams = Vec::new();
+        sources_of(chain, |scan, source| streams.extend((!is_plain_table(source)).then(|| scan.clone())));
+        for scan in streams {
+            let bare = LogicalPlanBuilder::scan(scan.table_name, scan.source, Some(Vec::new()))?.build()?;
+            flow.pulse.arrivals = self.flow(&bare, Need { arrivals: true, ..Need::INSTANTS })?.pulse.arrivals;
+        }
+        Ok(flow)
     }
 
     fn chain(&mut self, plan: &LogicalPlan, need: Need) -> Result<Option<Flow>> {
@@ -58,7 +72,8 @@ impl Wiring<'_> {
         let root = halves.root.as_ref().map(|&(root, _)| root).filter(|_| self.is_timed && is_timed && !is_static);
         let (input, stages) = halves.finish(root.map(|root| reads.column(root, &time_column())), Some(section))?;
         self.reads = reads;
-        let edge = self.add_source(input, stages, bracketed || self.settings.follows, sends_rows && !is_timed);
+        let ticks_always = bracketed && !self.skips_empty_windows || self.settings.follows;
+        let edge = self.add_source(input, stages, ticks_always, sends_rows.then_some(is_timed));
         let mut flow =
             Flow { grows: true, is_bounded: is_static, ..Flow::new(edge, layout.columns.clone(), Pulse::default()) };
         if let Rows::InWindows(window) = rows {
@@ -106,11 +121,13 @@ impl Wiring<'_> {
             .map_err(|_| SqlError::new("the query reads its streams in more than 255 places"))
     }
 
-    fn add_source(&mut self, input: Input, stages: Vec<Stage>, ticks_always: bool, lacks_times: bool) -> Edge {
+    /// If it gives a stream's rows one by one, `has_times` says whether that stream has times.
+    fn add_source(&mut self, input: Input, stages: Vec<Stage>, ticks_always: bool, has_times: Option<bool>) -> Edge {
         if let Input::Branch(branch) = &input {
             self.reads.branches.push(branch.clone());
         }
-        self.add(SourcePlan { input, stages, ticks_always, counts_rows: lacks_times && self.is_timed }, [], "")
+        let [counts_rows, has_times] = [false, true].map(|case| self.is_timed && has_times == Some(case));
+        self.add(SourcePlan { input, stages, ticks_always, counts_rows, has_times }, [], "")
     }
 
     /// Sends these columns of every row. A table's `types` include the two columns that the worker adds.
@@ -130,12 +147,8 @@ impl Wiring<'_> {
         let time = (source.timed && self.is_timed).then(|| self.reads.column(root, &time_column()));
         let (cut, section) = (Cut::Timed { codec: codec_of(types)?, punctuations }, Some(self.section()?));
         let branch = Branch { root, columns: places, time, steps: Vec::new(), windowing: None, cut, section };
-        Ok(self.add_source(
-            Input::Branch(Arc::new(branch)),
-            Vec::new(),
-            false,
-            !source.timed && matches!(root, Root::Scan(_)),
-        ))
+        let is_stream = matches!(root, Root::Scan(_)) && !(source.timed && source.traits.is_table);
+        Ok(self.add_source(Input::Branch(Arc::new(branch)), Vec::new(), false, is_stream.then_some(source.timed)))
     }
 
     /// All of a table's columns travel, since they tell whether two hosts have the same row.
@@ -180,7 +193,7 @@ impl Column {
     /// Notes that it holds each row's instant on this edge, if it is a timestamp.
     pub(super) fn stamp(&mut self, edge: Edge) {
         if self.physical.data_type == ColumnType::Timestamp.data_type() {
-            (self.clock, self.is_instant) = (Some(Clock { offset: 0, family: (edge.node, 0) }), true);
+            (self.clock, self.is_instant) = (Some(Clock { offset: 0, is_exact: true, family: (edge.node, 0) }), true);
         }
     }
 }

@@ -38,7 +38,7 @@ fn stub_text(stub: &Stub) -> String {
 impl Wiring<'_> {
     /// Lowers what a window reads.
     fn stream_of(&mut self, plan: &LogicalPlan, need: Need) -> Result<Flow> {
-        let flow = self.input(plan, need.at_instants())?;
+        let flow = self.input(plan, Need { open_groups: false, ..need.at_instants() })?;
         let refusal = || {
             SqlError::new("a window needs a stream, and this relation loses rows")
                 .help("make a stream of it with ISTREAM(…)")
@@ -50,7 +50,7 @@ impl Wiring<'_> {
     fn stub(&mut self, flow: &Flow, stub: Stub) -> Result<Edge> {
         self.needs(if matches!(stub, Stub::Rows(_)) { Timing::Ordered } else { Timing::Closing });
         if self.stores.iter().all(|(input, ..)| *input != flow.edge) {
-            let store = Store { rows: flow.codec()?, stubs: Vec::new() };
+            let store = Store { rows: flow.codec()?, stubs: Vec::new(), ticks_always: !self.skips_empty_windows };
             let node = self.add(store.clone(), [flow.edge], "").node;
             self.stores.push((flow.edge, node, store));
         }
@@ -100,7 +100,7 @@ impl Wiring<'_> {
                         (own.iter().map(|column| all.range(..column).count()).collect(), all.iter().copied().collect());
                     let scan =
                         LogicalPlanBuilder::scan(scan.table_name.clone(), scan.source.clone(), Some(all))?.build()?;
-                    (self.stream_of(&scan, Need { instants: true, punctuations: false, arrivals: true })?, own)
+                    (self.stream_of(&scan, Need { arrivals: true, ..Need::INSTANTS })?, own)
                 }
                 None => {
                     let flow = self.stream_of(&node.input, need.punctuated(need.punctuations && reach > 0))?;
@@ -136,7 +136,7 @@ impl Wiring<'_> {
 
     /// Only the columns that are `used` keep their values.
     pub(super) fn sessions(&mut self, node: &SessionNode, used: &BTreeSet<usize>, need: Need) -> Result<Flow> {
-        let flow = self.stream_of(&node.input, Need { instants: true, punctuations: false, arrivals: false })?;
+        let flow = self.stream_of(&node.input, Need::INSTANTS)?;
         let time = self.keys(std::slice::from_ref(&node.time), &node.input, &flow)?;
         let is_own_time = node.time.try_as_col().is_some_and(|column| column.name == hidden::TIME);
         if self.is_timed && !is_own_time && !time.iter().all(|time| flow.column_of(time).is_instant) {
@@ -161,7 +161,7 @@ impl Wiring<'_> {
         let sessions = Sessions { rows: flow.codec()?, key_codec: key_codec(&keys)?, keys, gap: node.gap, punctuated };
         let edge = self.add(sessions, [flow.edge], format!("with a gap of {}{each}", Length(node.gap)));
         let [start, end] = Physical::bounds().map(Column::from);
-        let end = Column { clock: Some(Clock { offset: 0, family: (edge.node, 0) }), ..end };
+        let end = Column { clock: Some(Clock { offset: 0, is_exact: true, family: (edge.node, 0) }), ..end };
         let pulse = Pulse::of_stream(edge, flow.pulse.reach).reaching(node.gap);
         let promised = Promised { on, ..Promised::default() };
         Ok(Flow { grows: true, promised, ..Flow::new(edge, flow.untimed_columns().chain([start, end]), pulse) })
@@ -170,7 +170,7 @@ impl Wiring<'_> {
     pub(super) fn window(&mut self, node: &WindowNode, need: Need) -> Result<Flow> {
         let window = node.window;
         if node.bracketed {
-            let flow = self.stream_of(&node.input, Need { instants: true, punctuations: false, arrivals: false })?;
+            let flow = self.stream_of(&node.input, Need::INSTANTS)?;
             let edge = self.stub(&flow, Stub::Slide(window))?;
             let ticks = Edge { port: edge.port + 1, ..edge };
             return self.held(
@@ -184,7 +184,9 @@ impl Wiring<'_> {
         let clock = flow.column_of(&time).clock;
         flow.edge = self.add(Assign { rows: flow.codec()?, time, window }, [flow.edge], window.to_string());
         // A row's time is before its window's end, so it comes as late after that end as it does after its time.
-        let late_by = |own: Clock| clock.map(|clock| Clock { offset: own.offset.saturating_add(clock.offset), ..own });
+        let late_by = |own: Clock| {
+            clock.map(|clock| Clock { offset: own.offset.saturating_add(clock.offset), is_exact: false, ..own })
+        };
         flow.columns.extend(
             Column::bounds(window, flow.edge.node)
                 .map(|bound| Column { clock: bound.clock.and_then(late_by), ..bound }),
