@@ -161,3 +161,10 @@ pub struct ScanRequest {
     /// The query selects `*`, so a key that is not among `columns` would be missed.
     pub every_column: bool,
 }
+
+impl ScanRequest {
+    /// The place of the column that holds punctuations. Such a line has no time, and no range of times leaves it out.
+    pub fn punctuations(&self) -> Option<usize> {
+        self.columns.iter().position(|column| column.hidden && column.name == hidden::PUNCTUATION)
+    }
+}

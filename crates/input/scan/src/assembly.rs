@@ -50,7 +50,7 @@ impl Assembly<'_> {
             times = self.or_wrappers(times.as_ref(), &table.records).or(times);
         }
         if has_range {
-            let keep = self.within(selection.request.times, times.as_deref(), &table.records);
+            let keep = self.within(selection.request.times, times.as_deref(), table);
             table.retain(&keep);
             [own_times, times] = [own_times, times].map(|times| times.map(|times| retain(&times, &keep)));
         }
@@ -149,21 +149,21 @@ impl Assembly<'_> {
     }
 
     /// Whether each row's time is in `range`.
-    fn within(&mut self, range: TimeRange, times: Option<&dyn Array>, records: &[Cell]) -> Vec<bool> {
+    fn within(&mut self, range: TimeRange, times: Option<&dyn Array>, table: &Table) -> Vec<bool> {
+        let (records, source) =
+            (&table.records, self.selection.request.punctuations().map(|it| &self.binding.outputs[it].0));
+        let is_punctuation = |row: usize| matches!(source, Some(&Source::Field(field)) if table.fields[field][row].syntax() != Syntax::Null);
         let untimed = TimestampNanosecondArray::new_null(records.len());
         let times = times.map_or(&untimed, |times| times.as_primitive());
-        if let Some(row) = times.iter().position(|time| time.is_none()) {
-            self.note(
-                Problem::Untimed,
-                times.null_count() as u64,
-                records[row],
-                excerpt(self.texts().of(records[row])),
-            );
+        let mut strays = (0..times.len()).filter(|&row| times.is_null(row) && !is_punctuation(row));
+        if let Some(row) = strays.next() {
+            let detail = excerpt(self.texts().of(records[row]));
+            self.note(Problem::Untimed, 1 + strays.count() as u64, records[row], detail);
         }
         let is_within = |time: i64| {
             range.since.is_none_or(|since| since.0 <= time) && range.until.is_none_or(|until| time < until.0)
         };
-        times.iter().map(|time| time.is_some_and(is_within)).collect()
+        times.iter().enumerate().map(|(row, time)| time.map_or_else(|| is_punctuation(row), is_within)).collect()
     }
 
     fn report_strangers(&mut self, table: &mut Table) {

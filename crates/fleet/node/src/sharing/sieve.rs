@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef, TimestampNanosecondType};
 use headwater_model::{Column, ColumnType, Example, Failure, Problem, ScanRequest, Tally, Timestamp};
@@ -33,7 +33,7 @@ impl Sieve {
     pub(super) fn sift(&mut self, lot: &Lot, time: Option<&str>) -> Result<(Chunk, Tally), Failure> {
         let mut tally = self.own_part(lot, time);
         let mut rows = self.project(lot)?;
-        if let Some(keep) = self.keep(lot, &mut tally) {
+        if let Some(keep) = self.keep(lot, self.request.punctuations().map(|column| rows.column(column)), &mut tally) {
             rows = filter_record_batch(&rows, &keep).map_err(Failure::trouble)?;
         }
         let (too_narrow, bytes, skimmed) = (!tally.wider.is_empty(), lot.chunk.bytes, lot.chunk.skimmed.clone());
@@ -56,7 +56,7 @@ impl Sieve {
     }
 
     /// The rows to keep, unless that is plainly all of them. Those that are left out are counted.
-    fn keep(&self, lot: &Lot, tally: &mut Tally) -> Option<BooleanArray> {
+    fn keep(&self, lot: &Lot, punctuations: Option<&ArrayRef>, tally: &mut Tally) -> Option<BooleanArray> {
         let Chunk { rows, future_rows, strays, .. } = &lot.chunk;
         let earliest = self.closed_before.max(self.request.times.since);
         if !self.needs_times() || lot.oldest >= earliest && future_rows.is_empty() {
@@ -64,6 +64,9 @@ impl Sieve {
         }
         let mut left_out = BTreeMap::<Problem, (u64, Option<Timestamp>)>::new();
         let is_kept = |(row, time): (usize, Option<i64>)| {
+            if time.is_none() && punctuations.is_some_and(|lines| lines.is_valid(row)) {
+                return true;
+            }
             let (time, is_future) = (time.map(Timestamp), future_rows.binary_search(&row).is_ok());
             let verdict = self.request.times.admits(time, self.closed_before, is_future);
             verdict.unwrap_or_else(|problem| (left_out.entry(problem).or_insert((0, time)).0 += 1, false).1)

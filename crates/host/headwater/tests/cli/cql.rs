@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::agents::Fleet;
 use crate::program::{Running, Scratch, lines, query};
 
 const THEN: u64 = 1_772_445_600;
@@ -20,6 +21,37 @@ fn an_outer_join_does_not_punctuate_the_nulls_that_it_pads_with() {
          ISTREAM(SELECT DISTINCT b.k FROM a LEFT JOIN b ON a.k = b.k)"
     );
     assert_eq!(query(&script, &[]).clean_rows(), [json!({"k": null})]);
+}
+
+#[test]
+fn punctuations_have_no_time_and_hold_within_any_range_of_times() {
+    let (files, closing) = (Scratch::new(), |k: u64| json!({"_punctuation": {"k": k}}));
+    let log = files.append("log", &lines([closing(9), row(1, 1), row(2, 1), closing(1), row(30, 2), row(60, 3)]));
+    let stream = format!("CREATE STREAM s WITH (path = '{log}', punctuations = true, clock = 'data');");
+    let since = ["--since", "2026-03-02T10:00:02Z", "--strict"];
+    assert_eq!(query(&format!("{stream} SELECT count(*) AS n FROM s"), &since).clean_rows(), [json!({"n": 3})]);
+    for from in ["s", "s JOIN s later USING (k) WHERE later.ts BETWEEN s.ts AND s.ts + INTERVAL '1' SECOND"] {
+        let script = format!("{stream} SELECT k, count(*) AS n FROM {from} GROUP BY k");
+        let follower = Running::follow(&script, &["--since", "2026-03-02T10:00:00Z"]);
+        assert_eq!(follower.row("the group", |_| true), json!({"k": 1, "n": if from == "s" { 2 } else { 3 }}));
+        assert_eq!(follower.times_said("no time"), 0);
+    }
+}
+
+#[test]
+fn a_job_that_shares_its_scan_hears_punctuations() {
+    let stream = "CREATE STREAM s (ts TIMESTAMP, k BIGINT) WITH (path = '{log}', format = 'json', punctuations = true)";
+    let fleet = Fleet::declaring(stream, &[String::new()], &[]);
+    for job in ["one", "other"] {
+        let sql = format!("CREATE JOB {job} WITH (since = '1m') AS SELECT k, count(*) AS n FROM s GROUP BY _host, k");
+        fleet.query(&sql, &[]).says(0, &[]);
+    }
+    let follower = fleet.follow("SELECT * FROM other", &["--since", "start"]);
+    for k in 0..3 {
+        let now = jiff::Timestamp::now().to_string();
+        fleet.files.append("host-0", &lines([json!({"ts": now, "k": k}), json!({"_punctuation": {"k": k}})]));
+        follower.row("the group", |row| row["k"] == k && row["n"] == 1);
+    }
 }
 
 #[test]

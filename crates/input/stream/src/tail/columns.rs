@@ -19,6 +19,7 @@ pub(super) struct Columns {
     pub(super) scanner: Scanner,
     /// Which of the scanner's columns is `_time`. It comes after the request's if they lack it.
     pub(super) time: Option<usize>,
+    pub(super) punctuations: Option<usize>,
     /// Takes over once times are needed.
     timed_scanner: Option<Scanner>,
     /// Reads nothing but `_time`.
@@ -53,7 +54,18 @@ impl Columns {
             None => (plain, None, timed.ok()),
         };
         let raw_scanner = scanner_of(vec![Column::fixed(hidden::RAW, ColumnType::Text)], false)?;
-        Ok(Self { scanner, time, timed_scanner, skimmer, raw_scanner, width, unwanted: None, latest: None })
+        let punctuations = request.punctuations();
+        Ok(Self {
+            scanner,
+            time,
+            punctuations,
+            timed_scanner,
+            skimmer,
+            raw_scanner,
+            width,
+            unwanted: None,
+            latest: None,
+        })
     }
 
     pub(super) fn need_times(&mut self) {

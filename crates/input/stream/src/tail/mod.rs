@@ -266,7 +266,7 @@ impl Tail {
         let timed = times.values().iter().copied().enumerate().filter(|&(row, _)| times.is_valid(row));
         let arrival = Arrival { trail: records.trail, absent_at: records.absent_at, written_at: records.written_at };
         let future = self.heartbeat.observe(arrival, timed, now);
-        let mut raw = None;
+        let (mut raw, punctuations) = (None, self.columns.punctuations);
         let mut example_of = |row| {
             let (scanner, file) = (&mut self.columns.raw_scanner, &records.framing.profile);
             let raw = raw.get_or_insert_with(|| scanner.scan(file, chunk.clone(), &mut History::default).0);
@@ -279,7 +279,8 @@ impl Tail {
             piece.future_rows = future;
             return;
         }
-        let (keep, strays) = sift(&times, &future, self.times, self.closed_before);
+        let punctuations = punctuations.map(|column| piece.rows.column(column));
+        let (keep, strays) = sift(&times, punctuations, &future, self.times, self.closed_before);
         strays.into_iter().for_each(|(problem, (count, row))| tally.note(problem, count, example_of(row)));
         if keep.false_count() > 0 {
             piece.rows = filter_record_batch(&piece.rows, &keep).expect("the mask has a value for each row");

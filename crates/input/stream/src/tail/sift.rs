@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BooleanArray, RecordBatch, TimestampNanosecondArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, TimestampNanosecondArray};
 use arrow_buffer::Buffer;
 use headwater_model::{Example, Problem, TimeRange, Timestamp, excerpt};
 use headwater_source::Records;
@@ -17,12 +17,16 @@ pub(super) type Strays = BTreeMap<Problem, (u64, usize)>;
 /// Which rows are within the times and neither late nor far ahead, and those of the others that must be counted.
 pub(super) fn sift(
     times: &TimestampNanosecondArray,
+    punctuations: Option<&ArrayRef>,
     future: &[usize],
     wanted: TimeRange,
     closed_before: Option<Timestamp>,
 ) -> (BooleanArray, Strays) {
     let mut strays = Strays::new();
     let mut is_kept = |(row, time): (usize, Option<i64>)| {
+        if time.is_none() && punctuations.is_some_and(|lines| lines.is_valid(row)) {
+            return true;
+        }
         let is_future = !future.is_empty() && future.binary_search(&row).is_ok();
         let verdict = wanted.admits(time.map(Timestamp), closed_before, is_future);
         verdict.unwrap_or_else(|problem| {

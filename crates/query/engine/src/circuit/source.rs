@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::Int64Array;
+use arrow::array::{Array, BooleanArray, Int64Array};
 use headwater_model::{Problem, Timestamp};
 
 use super::operator::Stepped;
@@ -90,12 +90,20 @@ impl Source {
         Ok(())
     }
 
-    fn without_untimed(&self, rows: Train) -> Train {
+    fn without_untimed(&self, rows: Train) -> Result<Train> {
         // Those of one feeding come first.
-        let count = (0..rows.len).take_while(|&row| rows.time(row) < DAWN).count();
-        let Some(faults) = self.untimed.as_ref().filter(|_| count > 0) else { return rows };
-        faults.note(Problem::Untimed, count as u64, String::new);
-        rows.slice(count, rows.len - count)
+        let Some(faults) = self.untimed.as_ref().filter(|_| rows.len > 0 && rows.time(0) < DAWN) else {
+            return Ok(rows);
+        };
+        let punctuations = self.branch().and_then(|branch| match branch.cut {
+            Cut::Timed { punctuations, .. } => punctuations,
+            _ => None,
+        });
+        let is_kept =
+            |row| rows.time(row) >= DAWN || punctuations.is_some_and(|column| rows.columns[column].is_valid(row));
+        let kept: BooleanArray = (0..rows.len).map(|row| Some(is_kept(row))).collect();
+        faults.note(Problem::Untimed, kept.false_count() as u64, String::new);
+        rows.filter(&kept)
     }
 
     /// Gives rows their instants. One that is late for a query that lets none be late is placed at the present.
@@ -123,7 +131,7 @@ impl Source {
             None => self.chain.advance()?,
         };
         let outputs = match (moved, self.window()) {
-            (Moved::Out(Element::Rows(rows)), _) => vec![self.timed(self.without_untimed(rows))],
+            (Moved::Out(Element::Rows(rows)), _) => vec![self.timed(self.without_untimed(rows)?)],
             (Moved::Out(Element::Heartbeat(end)), Some(window)) => {
                 let tick = Train { instant: Some(end), ..Train::new(bounds(&window, vec![end.0]).into(), 1) };
                 vec![Delta::default(), self.timed(tick)]

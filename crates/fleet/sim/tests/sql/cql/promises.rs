@@ -28,7 +28,7 @@ fn orders_and_parts(random: &mut Random) -> [Vec<(i64, Row)>; 2] {
     [orders, parts]
 }
 
-const QUERIES: [&str; 14] = [
+const QUERIES: [&str; 18] = [
     "SELECT k, count(*), sum(v) FROM parts GROUP BY k",
     "SELECT DISTINCT k FROM parts",
     "SELECT o.k, o.v, p.v FROM orders o JOIN parts p ON o.k = p.k",
@@ -40,6 +40,10 @@ const QUERIES: [&str; 14] = [
     "DSTREAM(SELECT ts, k FROM orders o WHERE EXISTS (SELECT 1 FROM parts [RANGE 25 SECONDS] p WHERE p.k = o.k))",
     "RSTREAM(SELECT k, (SELECT count(*) FROM parts y WHERE y.k = x.k) FROM parts [RANGE 5 SECONDS SLIDE 5 SECONDS] x)",
     "ISTREAM(SELECT ts, n FROM parts [NOW] JOIN (SELECT k, count(*) AS n FROM parts GROUP BY k) USING (k))",
+    "DSTREAM(SELECT k, sum(v) FROM parts GROUP BY k)",
+    "RSTREAM(SELECT k, sum(v) FROM parts GROUP BY k)",
+    "SELECT k FROM orders [RANGE 9 SECONDS SLIDE 9 SECONDS] UNION ALL SELECT count(*) FROM parts GROUP BY k",
+    "SELECT _time, * FROM ISTREAM(SELECT k, count(*) FROM TUMBLE(ISTREAM(SELECT k FROM parts), '30s') GROUP BY k, window_end)",
     "DSTREAM(SELECT k FROM orders EXCEPT SELECT k FROM parts GROUP BY k HAVING count(*) = 1)",
     "SELECT p.k, count(*) FROM orders o JOIN parts [RANGE 25 SECONDS] p ON o.k = p.k GROUP BY p.k",
     "SELECT k, sum(v) FROM parts [PARTITION BY k ROWS 2] GROUP BY k",

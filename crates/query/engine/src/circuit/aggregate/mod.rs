@@ -35,7 +35,7 @@ pub enum Emission {
     Instants,
     /// The same, but only when the result is looked at.
     Looks,
-    /// A group's one row comes when it is finished: by a punctuation, at its deadline, or by the end of the input.
+    /// A group's one row comes when it is finished: at its deadline, or else by a punctuation, or by the end of the input.
     Finished(Option<Deadline>),
 }
 
@@ -174,7 +174,10 @@ impl Reactor for Aggregating {
     }
 
     fn mark(&mut self, _: usize, mark: &Mark) -> Result<()> {
-        self.marks.extend(mark.on(&self.plan.grouping.keys).map(|patterns| (patterns, None)));
+        // A window's group comes as the window closes, whatever is promised before.
+        if !matches!(self.plan.emission, Emission::Finished(Some(_))) {
+            self.marks.extend(mark.on(&self.plan.grouping.keys).map(|patterns| (patterns, None)));
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use headwater_engine::{
     Aggregation, AtTheEnd, Edge, Emission, Expression, Grouping, JoinKind, Scope, Stage, Window, grouping_detail,
 };
 
-use super::flow::{Clock, Column, Flow, Pulse};
+use super::flow::{Clock, Column, Flow, Promised, Pulse};
 use super::{Need, Timing, Wiring};
 use crate::lower::aggregate::is_marker;
 use crate::lower::conditions::{codec_of, columns_of, shifted};
@@ -54,9 +54,10 @@ impl Wiring<'_> {
 
         let clocked = |key: &Expression| key.as_column().and_then(|column| Some((column, flow.columns[column].clock?)));
         let (clock, is_punctuated) = (keys.iter().find_map(clocked), flow.promised.closes(&keys));
-        let (is_distinct, has_keys, promised) =
-            (calls.is_empty(), !keys.is_empty(), flow.promised.projected(&keys).delayed());
-        let finishes = flow.grows && (clock.is_some() || is_punctuated && !is_distinct && !need.open_groups);
+        let (is_distinct, has_keys) = (calls.is_empty(), !keys.is_empty());
+        let has_deadline = flow.grows && clock.is_some();
+        let promised = if has_deadline { Promised::default() } else { flow.promised.projected(&keys).delayed() };
+        let finishes = has_deadline || flow.grows && is_punctuated && !is_distinct && !need.open_groups;
         let keeps = |kept: Clock| finishes && clock.is_some_and(|(_, used)| used.family == kept.family);
         for column in &mut columns {
             (column.clock, column.is_instant) = (column.clock.filter(|&kept| keeps(kept)), false);

@@ -50,7 +50,9 @@ impl Wiring<'_> {
 
     pub(super) fn stream(&mut self, node: &StreamNode, need: Need) -> Result<Flow> {
         let is_whole = node.kind == StreamKind::Relation;
-        let below = Need { punctuations: need.punctuations && !is_whole, arrivals: is_whole, ..Need::INSTANTS };
+        // ISTREAM is how a stream is made of finished groups.
+        let (punctuations, open_groups) = (need.punctuations && !is_whole, node.kind != StreamKind::Insert);
+        let below = Need { instants: true, punctuations, arrivals: is_whole, open_groups };
         let flow = self.input(&node.input, below)?;
         let (rows, mut promised) = (flow.codec()?, flow.promised.clone().delayed());
         let edge = match node.kind {

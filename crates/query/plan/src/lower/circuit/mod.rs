@@ -125,7 +125,7 @@ pub(super) fn lower_by(logical: &LogicalPlan, bound: Option<usize>, settings: &S
             lowered: Vec::new(),
         };
         let slides = logical.exists(|part| Ok(node_of::<WindowNode>(part).is_some_and(|node| node.bracketed)))?;
-        let need = Need { instants: slides || settings.emits_changes, ..Need::default() };
+        let need = Need { instants: slides || settings.emits_changes, open_groups: slides, ..Need::default() };
         let mut flow = wiring.flow(logical, need)?;
         if let Some((_, own)) = bound.and_then(|column| flow.columns[column].bound) {
             flow.pulse.slides.retain(|&(_, ticks)| ticks == own);
