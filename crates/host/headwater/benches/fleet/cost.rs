@@ -87,7 +87,7 @@ pub(crate) fn soak(seconds: usize) -> Result {
         }
         let (minutes, cpu) = ((now() - began) / 60.0, (process.cpu()? - before) * 100.0 / sixth as f64);
         let [resident, own, files, disk] = highest;
-        println!("| {minutes:.0} | {cpu:.2} | {resident:.1} | {own:.1} | {files} | {disk} |");
+        println!("| {minutes:.0} | {cpu:.2} | {resident:.1} | {own:.1} | {files} | {disk:.0} |");
     }
     check(&fleet, &writer)
 }
