@@ -83,7 +83,8 @@ fn a_client_turns_to_another_agent() {
     // It hears of the others from the one that it is given, which dies while the first round waits for host-2.
     fleet.agents[2].signal(Signal::STOP);
     let mut client = Running::start(headwater(&[&["query", COUNT][..], &fleet.door(0)].concat()));
-    fleet.agents[1].says(COUNT);
+    // If host-2 is the root of the query's tree, no other host is asked until it has been given up for dead.
+    fleet.agents[0].says(COUNT);
     fleet.agents[0].signal(Signal::TERM);
     fleet.agents[0].status();
     fleet.agents[2].signal(Signal::CONT);
