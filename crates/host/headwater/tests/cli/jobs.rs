@@ -1,5 +1,7 @@
 //! Standing jobs, across real agents.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::DirEntryExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::process::Signal;
@@ -113,6 +115,71 @@ fn a_total_whose_log_was_replaced_while_its_host_was_down_is_never_again_complet
         frames.into_iter().find(|frame| frame["rows"][0]["n"] == 4)
     });
     assert_eq!(first["complete"], false);
+}
+
+#[test]
+fn a_window_that_met_an_unreadable_file_is_not_rebuilt_as_whole_once_that_has_gone() {
+    let mut fleet = Fleet::declaring(&STREAM.replace("{log}", "{log}.*"), &[String::new()], &[]);
+    fleet.files.append("host-0.log", &rows(3, 0));
+    let damaged = fleet.files.path("host-0.log.gz");
+    std::fs::write(&damaged, b"\x1f\x8b\x08\0\0\0\0\0\0\x03\xff\xff\xff\xff").unwrap();
+    let job = "CREATE JOB hits WITH (since = '10s') AS SELECT count(*) AS n FROM s [RANGE 1 SECOND SLIDE 1 SECOND]";
+    fleet.query(job, &[]).says(0, &[]);
+    let window = |fleet: &Fleet| {
+        eventually("the window of the rows", || {
+            let frames = fleet.query("SELECT * FROM hits", &["--since", "start", "--output", "frames"]).rows();
+            frames.into_iter().rfind(|frame| frame["rows"][0]["n"] == 3)
+        })
+    };
+    assert_eq!(window(&fleet)["complete"], false);
+    fleet.agents[0].signal(Signal::KILL);
+    assert_eq!(fleet.agents[0].status(), None);
+    std::fs::remove_file(damaged).unwrap();
+    // The last seal has the counts that rebuilt panes are compared with.
+    let mut files = job_files(&fleet);
+    files.retain(|file| file.path().extension().is_some());
+    files.sort_by_key(|file| serial_of(&file.file_name().to_string_lossy()));
+    files.pop();
+    files.iter().for_each(|file| std::fs::remove_file(file.path()).unwrap());
+    fleet.restart(0);
+    assert_eq!(window(&fleet)["complete"], false);
+}
+
+fn job_files(fleet: &Fleet) -> Vec<std::fs::DirEntry> {
+    std::fs::read_dir(fleet.files.path("data-0/jobs")).unwrap().flatten().collect()
+}
+
+fn serial_of(seal: &str) -> Option<u64> {
+    seal.strip_suffix(".seal")?.split_once('-')?.1.parse().ok()
+}
+
+#[test]
+fn the_seals_of_totals_share_no_file_with_those_of_windows() {
+    let fleet = Fleet::declaring(STREAM, &[rows(1, 0)], &[]);
+    // For each file, the jobs that have a seal in it.
+    let sharers = || {
+        fleet.files.append("host-0", &rows(1, 0));
+        let mut sharers = BTreeMap::<u64, BTreeSet<String>>::new();
+        for file in job_files(&fleet) {
+            if let Some((job, _)) =
+                file.file_name().to_str().and_then(|name| name.strip_suffix(".seal")?.split_once('-'))
+            {
+                sharers.entry(file.ino()).or_default().insert(job.into());
+            }
+        }
+        Vec::from_iter(sharers.into_values())
+    };
+    let create = |name: &str, window: &str| {
+        fleet.query(&format!("CREATE JOB {name} AS SELECT count(*) AS n FROM s {window}"), &[]).says(0, &[]);
+    };
+    ["one", "two"].into_iter().for_each(|name| create(name, ""));
+    let totals = eventually("a file of both totals", || sharers().into_iter().find(|jobs| jobs.len() == 2));
+    ["three", "four"].into_iter().for_each(|name| create(name, "[RANGE 1 SECOND SLIDE 1 SECOND]"));
+    eventually("three files of both windows", || {
+        let with_windows = Vec::from_iter(sharers().into_iter().filter(|jobs| !jobs.is_subset(&totals)));
+        assert!(with_windows.iter().all(|jobs| jobs.is_disjoint(&totals)), "{with_windows:?} beside {totals:?}");
+        (with_windows.iter().filter(|jobs| jobs.len() == 2).count() >= 3).then_some(())
+    });
 }
 
 #[test]

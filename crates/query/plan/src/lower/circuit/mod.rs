@@ -109,8 +109,31 @@ pub(super) fn lower(logical: &LogicalPlan, settings: &Settings) -> Result<Lowere
 
 /// If the column `bound` is a sliding window's, and no row lacks it, the result has that window's ticks alone.
 pub(super) fn lower_by(logical: &LogicalPlan, bound: Option<usize>, settings: &Settings) -> Result<Lowered> {
-    let attempt = |is_timed, skips_empty_windows| {
-        let mut wiring = Wiring {
+    let mut is_timed = true;
+    let mut skips_empty_windows = !settings.follows && is_empty_with_its_slides(logical)?;
+    let slides = logical.exists(|part| Ok(node_of::<WindowNode>(part).is_some_and(|node| node.bracketed)))?;
+    let need = Need { instants: slides || settings.emits_changes, open_groups: slides, ..Need::default() };
+    // Only lowering shows whether times and empty windows are used. Each guess can be withdrawn once.
+    loop {
+        let mut wiring = Wiring::new(logical, settings, is_timed, skips_empty_windows)?;
+        let mut flow = wiring.flow(logical, need)?;
+        if let Some((_, own)) = bound.and_then(|column| flow.columns[column].bound) {
+            flow.pulse.slides.retain(|&(_, ticks)| ticks == own);
+        }
+        if skips_empty_windows && wiring.counts_empty_windows {
+            skips_empty_windows = false;
+            continue;
+        }
+        match wiring.finish(flow)? {
+            (_, Timing::Free) if is_timed => is_timed = false,
+            (lowered, _) => return Ok(lowered),
+        }
+    }
+}
+
+impl<'a> Wiring<'a> {
+    fn new(logical: &LogicalPlan, settings: &'a Settings, is_timed: bool, skips_empty_windows: bool) -> Result<Self> {
+        Ok(Self {
             settings,
             compiler: Compiler::new(settings.now, Faults::default()),
             reads: Reads::default(),
@@ -123,28 +146,9 @@ pub(super) fn lower_by(logical: &LogicalPlan, bound: Option<usize>, settings: &S
             leaders: Leaders::of(logical),
             stores: Vec::new(),
             lowered: Vec::new(),
-        };
-        let slides = logical.exists(|part| Ok(node_of::<WindowNode>(part).is_some_and(|node| node.bracketed)))?;
-        let need = Need { instants: slides || settings.emits_changes, open_groups: slides, ..Need::default() };
-        let mut flow = wiring.flow(logical, need)?;
-        if let Some((_, own)) = bound.and_then(|column| flow.columns[column].bound) {
-            flow.pulse.slides.retain(|&(_, ticks)| ticks == own);
-        }
-        let is_sound = !(skips_empty_windows && wiring.counts_empty_windows);
-        wiring.finish(flow).map(|lowered| (lowered, is_sound))
-    };
-    let attempt = |is_timed| match attempt(is_timed, !settings.follows && is_empty_with_its_slides(logical)?)? {
-        (lowered, true) => Ok(lowered),
-        (_, false) => attempt(is_timed, false).map(|(lowered, _)| lowered),
-    };
-    // Times are worth reading only if something turns out to use them.
-    match attempt(true)? {
-        (_, Timing::Free) => attempt(false).map(|(lowered, _)| lowered),
-        (lowered, _) => Ok(lowered),
+        })
     }
-}
 
-impl Wiring<'_> {
     /// Lowers a plan, whose order and limit may still be pending.
     fn flow(&mut self, plan: &LogicalPlan, need: Need) -> Result<Flow> {
         let mut streams = Vec::new();
