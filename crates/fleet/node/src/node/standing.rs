@@ -18,7 +18,7 @@ pub(super) struct Standing {
     pub jobs: Jobs,
     pub clock: Clock,
     shelf: Shelf,
-    seals: Seals,
+    seals: Seals<Task, Chore>,
     interests: BTreeMap<Id, Interest>,
     /// The calls that read a job's results, and whether any of them has work under way.
     pub viewers: BTreeMap<CallId, (Viewer, Interest)>,
@@ -52,7 +52,7 @@ impl Node {
         let (name, streams) = (self.host.name.clone(), streams_in(&self.host.catalog));
         let setup = Setup { name, streams, fan_in: self.fan_in, shelf: shelf.clone() };
         let jobs = Jobs::new(setup, &mut self.member, clock())?;
-        let (seals, interests, viewers) = Default::default();
+        let (seals, (interests, viewers)) = (Seals::new(), Default::default());
         self.standing = Some(Standing { jobs, clock, shelf, seals, interests, viewers, is_stirred: true });
         Ok(())
     }
@@ -113,7 +113,8 @@ impl Node {
         let standing = self.standing.as_mut()?;
         match standing.jobs.poll() {
             Some(Action::Work(task, Order::Chore(seal))) if seal.is_small_seal() && standing.shelf.disk.is_some() => {
-                standing.seals.add(task, seal, (standing.clock)().instant);
+                let is_lasting = seal.is_lasting_seal();
+                standing.seals.add(task, seal, is_lasting, (standing.clock)().instant);
             }
             Some(Action::Work(task, order)) => {
                 if matches!(order, Order::Read(..)) {
@@ -126,7 +127,7 @@ impl Node {
                 self.effects.push_back(Effect::Work(work.on_disk(is_on_disk)));
             }
             Some(Action::Cancel { job }) => {
-                standing.seals.cancel(job);
+                standing.seals.cancel(|task| task.job == job);
                 standing.interests.remove(&job).inspect(Interest::lose);
             }
             Some(Action::SendParcel { to, header, run }) => {

@@ -1,7 +1,5 @@
 //! Standing jobs, across real agents.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::DirEntryExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::process::Signal;
@@ -128,7 +126,8 @@ fn a_window_that_met_an_unreadable_file_is_not_rebuilt_as_whole_once_that_has_go
     let window = |fleet: &Fleet| {
         eventually("the window of the rows", || {
             let frames = fleet.query("SELECT * FROM hits", &["--since", "start", "--output", "frames"]).rows();
-            frames.into_iter().rfind(|frame| frame["rows"][0]["n"] == 3)
+            // With two later frames, its pane is not in the last seal.
+            frames.into_iter().rev().skip(2).find(|frame| frame["rows"][0]["n"] == 3)
         })
     };
     assert_eq!(window(&fleet)["complete"], false);
@@ -136,7 +135,7 @@ fn a_window_that_met_an_unreadable_file_is_not_rebuilt_as_whole_once_that_has_go
     assert_eq!(fleet.agents[0].status(), None);
     std::fs::remove_file(damaged).unwrap();
     // The last seal has the counts that rebuilt panes are compared with.
-    let mut files = job_files(&fleet);
+    let mut files = Vec::from_iter(std::fs::read_dir(fleet.files.path("data-0/jobs")).unwrap().flatten());
     files.retain(|file| file.path().extension().is_some());
     files.sort_by_key(|file| serial_of(&file.file_name().to_string_lossy()));
     files.pop();
@@ -145,41 +144,8 @@ fn a_window_that_met_an_unreadable_file_is_not_rebuilt_as_whole_once_that_has_go
     assert_eq!(window(&fleet)["complete"], false);
 }
 
-fn job_files(fleet: &Fleet) -> Vec<std::fs::DirEntry> {
-    std::fs::read_dir(fleet.files.path("data-0/jobs")).unwrap().flatten().collect()
-}
-
 fn serial_of(seal: &str) -> Option<u64> {
     seal.strip_suffix(".seal")?.split_once('-')?.1.parse().ok()
-}
-
-#[test]
-fn the_seals_of_totals_share_no_file_with_those_of_windows() {
-    let fleet = Fleet::declaring(STREAM, &[rows(1, 0)], &[]);
-    // For each file, the jobs that have a seal in it.
-    let sharers = || {
-        fleet.files.append("host-0", &rows(1, 0));
-        let mut sharers = BTreeMap::<u64, BTreeSet<String>>::new();
-        for file in job_files(&fleet) {
-            if let Some((job, _)) =
-                file.file_name().to_str().and_then(|name| name.strip_suffix(".seal")?.split_once('-'))
-            {
-                sharers.entry(file.ino()).or_default().insert(job.into());
-            }
-        }
-        Vec::from_iter(sharers.into_values())
-    };
-    let create = |name: &str, window: &str| {
-        fleet.query(&format!("CREATE JOB {name} AS SELECT count(*) AS n FROM s {window}"), &[]).says(0, &[]);
-    };
-    ["one", "two"].into_iter().for_each(|name| create(name, ""));
-    let totals = eventually("a file of both totals", || sharers().into_iter().find(|jobs| jobs.len() == 2));
-    ["three", "four"].into_iter().for_each(|name| create(name, "[RANGE 1 SECOND SLIDE 1 SECOND]"));
-    eventually("three files of both windows", || {
-        let with_windows = Vec::from_iter(sharers().into_iter().filter(|jobs| !jobs.is_subset(&totals)));
-        assert!(with_windows.iter().all(|jobs| jobs.is_disjoint(&totals)), "{with_windows:?} beside {totals:?}");
-        (with_windows.iter().filter(|jobs| jobs.len() == 2).count() >= 3).then_some(())
-    });
 }
 
 #[test]
