@@ -14,12 +14,16 @@ mod terminal;
 use std::process::ExitCode;
 
 use headwater_model::Failure;
-use headwater_runtime::{Outcome, contained, spawn_planning};
+use headwater_runtime::{Outcome, contained, limit_heaps, spawn_planning};
 
 use crate::flags::{Command, Flags};
 
 fn main() -> ExitCode {
     let command = Flags::of_process().command;
+    if let Command::Agent(flags) = &command {
+        // One for each thread that works. The others allocate too little to wait for one another.
+        limit_heaps(flags.cpu.ceil() as u16);
+    }
     let run = || match command {
         Command::Query(flags) => query::run(flags),
         Command::Agent(flags) => agent::run(*flags).map(|()| Outcome::Complete),

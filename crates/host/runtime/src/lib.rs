@@ -5,6 +5,7 @@
 //! Internal to Headwater: this API may change in any release.
 
 mod agent;
+mod allocator;
 mod audience;
 mod client;
 mod feeds;
@@ -16,6 +17,7 @@ mod metrics;
 mod system;
 
 pub use agent::{AgentHandle, AgentOptions, Outlets, read_streams, run_agent};
+pub use allocator::limit_heaps;
 pub use audience::{Audience, Outcome, QueryOptions, Stop};
 pub use client::Client;
 pub use files::check_stream;

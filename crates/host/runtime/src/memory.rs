@@ -9,6 +9,8 @@ use headwater_cbt::{Disk, LazyDisk, Memory, Store};
 use headwater_engine::{Resources, Strips};
 use headwater_model::{Budget, Failure, Reclaim, Size};
 
+use crate::allocator;
+
 /// What is resident and not in the budget: the pages of the program that a query touches, stacks and plans.
 const PROGRAM: usize = 44 << 20;
 /// The share of the rest that is left for the allocator's own waste.
@@ -40,7 +42,7 @@ impl Limits {
                 "--memory {given} is too little memory to run in: give at least {least}"
             )));
         }
-        steady_the_allocator();
+        allocator::fix_thresholds();
         let usable = self.memory.0 - PROGRAM - set_aside;
         let budget = Budget::new(usable - usable / WASTE_DIVISOR);
         let folder = self.spill_folder.clone();
@@ -83,30 +85,3 @@ impl Reclaim for Spills {
         self.0.evict(bytes.max(1)) > 0
     }
 }
-
-/// Left alone, glibc raises the size from which it maps memory, and then keeps what is freed in each thread's heap.
-/// What the budget has had back would stay resident, and be spent a second time.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "there is no safe binding for mallopt")]
-fn steady_the_allocator() {
-    // SAFETY: mallopt takes two integers, and may be called at any time.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
-    }
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn steady_the_allocator() {}
-
-/// glibc returns only the top of a heap by itself. The holes below would keep a long run at the highest that each of
-/// its heaps has ever been.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "there is no safe binding for malloc_trim")]
-pub(crate) fn return_free_pages() {
-    // SAFETY: malloc_trim takes an integer, and may be called at any time.
-    unsafe { libc::malloc_trim(0) };
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-pub(crate) fn return_free_pages() {}

@@ -12,7 +12,7 @@ use super::keepsake::Keepsake;
 use super::signals::{Signals, Wake};
 use super::vitals::Vitals;
 use super::{AgentHandle, read_streams};
-use crate::memory::return_free_pages;
+use crate::allocator::return_free_pages;
 use crate::system::now;
 
 const ROUND: Duration = Duration::from_secs(1);
