@@ -2,6 +2,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
 mod neon;
 #[cfg(any(test, not(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))))]
@@ -37,6 +39,32 @@ pub(crate) trait Lanes: Copy {
     fn prefix_parity(self, bits: u64) -> u64 {
         [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
     }
+
+    /// Writes the positions of the bits that are set, and counts them.
+    ///
+    /// It writes more slots than there are bits, since a branch for each bit would often be mispredicted.
+    #[inline(always)]
+    fn unpack(self, mut bits: u64, base: u32, slots: &mut [u32; 64]) -> usize {
+        const AT_ONCE: usize = 4;
+        let count = bits.count_ones() as usize;
+        let mut write = |slots: &mut [u32]| {
+            for slot in slots {
+                *slot = base + bits.trailing_zeros();
+                bits &= bits.wrapping_sub(1);
+            }
+        };
+        write(&mut slots[..AT_ONCE]);
+        if count > AT_ONCE {
+            write(&mut slots[AT_ONCE..2 * AT_ONCE]);
+            if count > 2 * AT_ONCE {
+                write(&mut slots[2 * AT_ONCE..4 * AT_ONCE]);
+                if count > 4 * AT_ONCE {
+                    write(&mut slots[4 * AT_ONCE..count]);
+                }
+            }
+        }
+        count
+    }
 }
 
 /// Chooses the bytes to mark in each block, in order. The last block is padded with NULs.
@@ -63,7 +91,10 @@ impl Marks {
     /// The positions that `pass` marks, and then `bytes.len()`, which stands for a last line end.
     pub(crate) fn find(&mut self, bytes: &[u8], pass: &mut impl Pass) -> &[u32] {
         #[cfg(target_arch = "x86_64")]
-        if let Some(lanes) = avx2::Avx2::detect() {
+        if let Some(lanes) = avx512::Avx512::detect() {
+            let count = lanes.collect(bytes, pass, &mut self.0);
+            return &self.0[..count];
+        } else if let Some(lanes) = avx2::Avx2::detect() {
             let count = lanes.collect(bytes, pass, &mut self.0);
             return &self.0[..count];
         }
@@ -98,37 +129,13 @@ fn collect(lanes: impl Lanes, bytes: &[u8], pass: &mut impl Pass, marks: &mut Ve
         for block in stretch {
             let slots =
                 marks[count..count + 64].first_chunk_mut().expect("room was made for every byte of the stretch");
-            count += unpack(local.mark(lanes, block), base, slots);
+            count += lanes.unpack(local.mark(lanes, block), base, slots);
             base += 64;
         }
         *pass = local;
     }
     marks[count] = bytes.len() as u32;
     count + 1
-}
-
-/// Writes more slots than there are bits, since a branch for each bit would often be mispredicted.
-#[inline(always)]
-fn unpack(mut bits: u64, base: u32, slots: &mut [u32; 64]) -> usize {
-    const AT_ONCE: usize = 4;
-    let count = bits.count_ones() as usize;
-    let mut write = |slots: &mut [u32]| {
-        for slot in slots {
-            *slot = base + bits.trailing_zeros();
-            bits &= bits.wrapping_sub(1);
-        }
-    };
-    write(&mut slots[..AT_ONCE]);
-    if count > AT_ONCE {
-        write(&mut slots[AT_ONCE..2 * AT_ONCE]);
-        if count > 2 * AT_ONCE {
-            write(&mut slots[2 * AT_ONCE..4 * AT_ONCE]);
-            if count > 4 * AT_ONCE {
-                write(&mut slots[4 * AT_ONCE..count]);
-            }
-        }
-    }
-    count
 }
 
 #[cfg(test)]
