@@ -1,3 +1,4 @@
+mod announcing;
 mod duties;
 mod job_calls;
 mod operating;
@@ -167,8 +168,8 @@ impl Node {
             }
             Ok(Product::Parcel(parcel)) => self.advance(id, |session, _| session.answered(*parcel, Hosts::alone())),
             Ok(Product::Definition(job)) => {
-                let outcome = self.publish_job(*job);
-                self.conclude(id, outcome);
+                let change = self.publish_job(*job);
+                self.announce(id, change);
             }
             Ok(Product::Reply(reply)) => self.reply(id, Ok(reply)),
             Ok(Product::Job(_) | Product::Jobs(_)) => {
@@ -200,7 +201,7 @@ impl Node {
 
     pub fn handle_timeout(&mut self, now: Instant) {
         self.member.handle_timeout(now);
-        self.retry_drops(now);
+        self.tick_operations(now);
         self.with_jobs(|_, _, _| ());
     }
 
@@ -250,6 +251,8 @@ impl Node {
             self.advance(id, |session, _| answer.and_then(|(parcel, hosts)| session.answered(parcel, hosts)));
         } else if let Some(id) = self.killer_in(query) {
             self.kill_answered(id, answer);
+        } else {
+            self.announced(query);
         }
     }
 

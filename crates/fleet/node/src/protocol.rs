@@ -7,6 +7,7 @@ use headwater_cbt::Run;
 use headwater_engine::WindowSpan;
 use headwater_model::{Failure, Tally, TimeRange, Timestamp};
 use headwater_plan::{Command, Definition, Draft, Fact, Query, Widening};
+use headwater_rollup::Versioned;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +110,11 @@ pub(crate) enum Duty {
     List(Listed),
     /// End the query with this id, and list it.
     Kill(String),
+    /// Put this in the fleet's map, without waiting for gossip to bring it.
+    Store {
+        key: String,
+        value: Versioned,
+    },
 }
 
 /// What a round asks of a host's logs.

@@ -30,14 +30,14 @@ impl Jobs {
         self.definitions.get(name)
     }
 
-    /// Creates or replaces a job for the whole fleet, or without a definition drops it.
+    /// Creates or replaces a job for the whole fleet, or without a definition drops it. Returns its key in the map.
     pub fn define<P>(
         &mut self,
         name: &str,
         definition: Option<&Definition>,
         member: &mut Member<P>,
         now: Now,
-    ) -> Result<(), Failure> {
+    ) -> Result<String, Failure> {
         if self.definitions.len() >= MOST_JOBS && !self.definitions.contains_key(name) {
             return Err(Failure::trouble(format!("the fleet has its limit of {MOST_JOBS} jobs; drop some")));
         }
@@ -53,7 +53,7 @@ impl Jobs {
         let expires = definition.is_none().then_some(wall + DROP_KEPT);
         member.put(&key, Versioned { version, value: stored(&definition), expires }).map_err(Failure::trouble)?;
         self.read(&key, member, now);
-        Ok(())
+        Ok(key)
     }
 
     /// Takes in what the map has under a job's key.

@@ -14,8 +14,8 @@ impl Node {
             Ok(round) => round,
             Err(failure) => return self.refuse(task, failure),
         };
-        // Listings read no log, and a console asks for them all the time.
-        if !matches!(duty, Duty::List(_))
+        // Listings read no log, and a console asks for them all the time. An announcement has no asker.
+        if !matches!(duty, Duty::List(_) | Duty::Store { .. })
             && !std::mem::replace(&mut self.shares.entry(task.query).or_default().is_logged, true)
         {
             let Asker { client, agent, sql } = &asker;
@@ -27,6 +27,11 @@ impl Node {
             Duty::List(Listed::Streams) => Listing::of_streams(&self.host.catalog),
             Duty::List(Listed::Sinks) => Listing::of_sinks(&self.host.catalog),
             Duty::Kill(victim) => Listing::of_queries(self.kill(&victim, &asker)),
+            Duty::Store { key, value } => {
+                // Gossip brings it again, and tells if the map is full.
+                _ = self.member.put(&key, value);
+                Listing::default()
+            }
         };
         self.member.complete(task, Summary { listing, ..Summary::default() }.into());
     }
@@ -37,7 +42,7 @@ impl Node {
             Ok(Duty::Request(request)) => {
                 self.start(task, move |host, kept| host.combine(&request, parcels, finishes, kept));
             }
-            Ok(Duty::List(_) | Duty::Kill(_)) => {
+            Ok(Duty::List(_) | Duty::Kill(_) | Duty::Store { .. }) => {
                 self.member.complete(task, Summary::merged(parcels.into_iter().map(|parcel| parcel.summary)).into());
             }
             Err(failure) => self.refuse(task, failure),

@@ -8,6 +8,7 @@ use headwater_model::{Failure, Timestamp};
 use headwater_plan::{Query, nearest_name};
 
 use super::Node;
+use super::announcing::Change;
 use crate::jobs::{self, Creation, JobMove, Options};
 use crate::session::Session;
 use crate::work::{Next, Product, Purpose};
@@ -44,7 +45,7 @@ impl Node {
     }
 
     /// Gives the fleet a job that has been planned.
-    pub(super) fn publish_job(&mut self, job: Definition) -> Result<String, Failure> {
+    pub(super) fn publish_job(&mut self, job: Definition) -> Result<Change, Failure> {
         let (name, version) = (&job.name, &job.latest);
         let held = self.job(name);
         if held.as_ref().map_or(0, |held| held.latest.number) + 1 != version.number {
@@ -66,11 +67,12 @@ impl Node {
         {
             return Err(Failure::mistake(format!("{reader} reads {name}, so it cannot shed its results")));
         }
-        self.with_jobs(|jobs, member, now| jobs.define(name, Some(&job), member, now)).transpose()?;
-        Ok(match version.number {
+        let key = self.with_jobs(|jobs, member, now| jobs.define(name, Some(&job), member, now)).transpose()?;
+        let outcome = match version.number {
             1 => format!("created the job {name}"),
             number => format!("replaced the job {name} by version {number}"),
-        })
+        };
+        Ok(Change { key, outcome })
     }
 
     fn reader_of(&self, name: &str) -> Option<String> {
@@ -88,18 +90,21 @@ impl Node {
         reached.iter().any(|each| each == name)
     }
 
-    pub(super) fn drop_job(&mut self, name: &str, if_exists: bool) -> Result<String, Failure> {
+    pub(super) fn drop_job(&mut self, name: &str, if_exists: bool) -> Result<Change, Failure> {
         if self.job(name).is_none() {
             let nearest = nearest_name(name, self.jobs().map(|job| job.name.as_str()));
             let help = nearest.map_or("SHOW JOBS lists them".into(), |nearest| format!("did you mean {nearest}?"));
-            let words = format!("there is no job {name}");
-            return if if_exists { Ok(words) } else { Err(Failure::mistake(format!("{words}\nhelp: {help}"))) };
+            let outcome = format!("there is no job {name}");
+            return match if_exists {
+                true => Ok(Change { key: None, outcome }),
+                false => Err(Failure::mistake(format!("{outcome}\nhelp: {help}"))),
+            };
         }
         if let Some(reader) = self.reader_of(name) {
             return Err(Failure::mistake(format!("the job {reader} reads {name}; drop that first")));
         }
-        self.with_jobs(|jobs, member, now| jobs.define(name, None, member, now)).transpose()?;
-        Ok(format!("dropped the job {name}"))
+        let key = self.with_jobs(|jobs, member, now| jobs.define(name, None, member, now)).transpose()?;
+        Ok(Change { key, outcome: format!("dropped the job {name}") })
     }
 
     /// Does what a session needs of jobs.

@@ -9,6 +9,7 @@ use headwater_plan::Command;
 use headwater_rollup::{DropError, Id, Instant, QueryId};
 
 use super::Node;
+use super::announcing::Announcement;
 use crate::listing::{QueryRow, shortened};
 use crate::protocol::{Asker, Duty, Round};
 use crate::{CallId, Effect, Head, Parcel, Reply, encode};
@@ -24,13 +25,14 @@ pub(super) struct Operations {
     kills: BTreeMap<CallId, (QueryId, String)>,
     /// `DROP NODE` statements: the host, and the ticks left to wait.
     drops: BTreeMap<CallId, (String, u32)>,
+    pub announcements: BTreeMap<CallId, Announcement>,
     ticker: Ticker,
 }
 
 impl Operations {
     pub(super) fn new(now: Instant) -> Self {
-        let (queries, killed, kills, drops) = Default::default();
-        Self { queries, killed, kills, drops, ticker: Ticker::new(now) }
+        let (queries, killed, kills, drops, announcements) = Default::default();
+        Self { queries, killed, kills, drops, announcements, ticker: Ticker::new(now) }
     }
 
     pub(super) fn queries(&self) -> impl Iterator<Item = &QueryRow> {
@@ -70,8 +72,8 @@ impl Node {
                 }
             }
             Command::DropJob { name, if_exists } => {
-                let outcome = self.drop_job(&name, if_exists);
-                self.conclude(id, outcome);
+                let change = self.drop_job(&name, if_exists);
+                self.announce(id, change);
             }
         }
     }
@@ -96,7 +98,8 @@ impl Node {
         self.operations.queries.remove(&id);
         self.operations.killed.remove(&id);
         self.operations.drops.remove(&id);
-        if let Some((round, _)) = self.operations.kills.remove(&id) {
+        let kill = self.operations.kills.remove(&id).map(|(round, _)| round);
+        if let Some(round) = kill.or(self.operations.announcements.remove(&id).map(|it| it.round)) {
             self.member.close(round);
         }
     }
@@ -153,8 +156,9 @@ impl Node {
         }
     }
 
-    pub(super) fn retry_drops(&mut self, now: Instant) {
+    pub(super) fn tick_operations(&mut self, now: Instant) {
         if self.operations.ticker.tick(now).is_some() {
+            self.age_announcements();
             for (id, (name, ticks_left)) in std::mem::take(&mut self.operations.drops) {
                 self.try_to_drop(id, name, ticks_left - 1);
             }

@@ -153,6 +153,14 @@ impl Fleet {
         self.answers.remove(&id).unwrap()
     }
 
+    /// Runs a command, and stops the fleet within a millisecond of its outcome.
+    pub(crate) fn stop_at_outcome(&mut self, via: usize, sql: &str) -> Result<Frame, Failure> {
+        let id = self.call(via, sql, false, None);
+        let has_come = (0..30_000).any(|_| self.run_until(seconds(0.001), |fleet| fleet.answers.contains_key(&id)));
+        assert!(has_come, "no answer to {sql}");
+        self.answers.remove(&id).unwrap()
+    }
+
     /// What comes with the first frame of a query that is followed from a time.
     pub(crate) fn first_notes(&mut self, sql: &str, since: i64) -> Vec<String> {
         let id = self.call(0, sql, true, Some(since));

@@ -41,6 +41,30 @@ fn replacing_one_job_does_not_disturb_another() {
 }
 
 #[test]
+fn every_host_has_a_change_by_the_time_that_it_is_confirmed() {
+    let mut fleet = Fleet::of(5, 24);
+    for (via, sql, version) in
+        [(3, SLIDING.sql(1), Some(1)), (9, SLIDING.sql(2), Some(2)), (20, "DROP JOB j".into(), None)]
+    {
+        let began = fleet.now();
+        fleet.stop_at_outcome(via, &sql).unwrap();
+        assert!(fleet.now() - began < SECOND / 2, "{sql} waited for a timer");
+        for (host, agent) in fleet.network.nodes() {
+            assert_eq!(agent.node.jobs().next().map(|job| job.latest.number), version, "{host} after {sql}");
+        }
+    }
+}
+
+#[test]
+fn a_host_that_has_just_died_holds_up_a_change_only_briefly() {
+    let (mut fleet, ..) = running(1, 4, SLIDING);
+    fleet.kill(3);
+    let began = fleet.now();
+    assert_eq!(fleet.ask(0, "DROP JOB j").unwrap().rows, [["dropped the job j"]]);
+    assert!((SECOND..=5 * SECOND / 2).contains(&(fleet.now() - began)));
+}
+
+#[test]
 fn since_reads_back_whole_windows() {
     let mut fleet = Fleet::of(2, 3);
     fleet.run_for(seconds(30.0));
