@@ -56,10 +56,11 @@ impl Controller {
             };
             (self.share, self.easing, self.eased_at) = (needed, None, None);
         } else if needed < self.share - band || needed == 0.0 && self.share > 0.0 {
-            let (since, most) = self.easing.map_or((now, needed), |(since, most)| (since, most.max(needed)));
-            self.easing = Some((since, most));
             // A job that is behind reads through the calm after a spike in an instant, and would shed all of that.
-            let is_over = most == 0.0 && self.hold == Self::SHORTEST_HOLD;
+            let is_over = needed == 0.0 && self.hold == Self::SHORTEST_HOLD;
+            let earlier = self.easing.filter(|_| !is_over);
+            let (since, most) = earlier.map_or((now, needed), |(since, most)| (since, most.max(needed)));
+            self.easing = Some((since, most));
             if is_over || now.saturating_sub(since) >= self.hold {
                 (self.share, self.easing, self.eased_at) = (most, None, Some(now));
             }
@@ -110,6 +111,15 @@ mod tests {
         let shares = shares(120, |tick| if (20..80).contains(&tick) { 5.0 } else { 0.5 });
         assert!(shares[..20].iter().chain(&shares[80..]).all(|&share| share == 0.0));
         assert!(shares[21..80].iter().all(|share| (0.8..0.85).contains(share)));
+    }
+
+    #[test]
+    fn it_stops_at_once_though_a_rate_was_measured_across_the_end_of_the_spike() {
+        let mut controller = Controller::default();
+        // A job that is behind gives these readings within a few milliseconds.
+        let saved =
+            [5.0, 1.7, 0.3].map(|load| controller.update(Duration::ZERO, Strain { load, capacity: 1.0, lag: 0.5 }));
+        assert_eq!(saved.map(|cores| cores > 0.0), [true, true, false]);
     }
 
     #[test]
