@@ -1,6 +1,8 @@
 //! Snappy and zstd behind one door. Their tables are allocated on first use, so tiny blocks never pay for them.
 
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+use std::cell::Cell;
+
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, ResetDirective};
 
 use crate::Error;
 use crate::key::resize_exact;
@@ -25,6 +27,15 @@ impl Default for Codec {
 const NONE: u8 = 0;
 const SNAPPY: u8 = 1;
 const ZSTD: u8 = 2;
+
+thread_local! {
+    // A new context asks the processor for its features. A hypervisor traps that, which costs more than a small block.
+    static SPARE_PACKING: Cell<Option<CCtx<'static>>> = const { Cell::new(None) };
+    static SPARE_UNPACKING: Cell<Option<DCtx<'static>>> = const { Cell::new(None) };
+}
+
+/// The most that a spare context may hold.
+const LARGEST_SPARE: usize = 128 << 10;
 
 impl Codec {
     pub(super) fn tag(self) -> u8 {
@@ -95,6 +106,15 @@ impl Packer {
     }
 }
 
+impl Drop for Packer {
+    fn drop(&mut self) {
+        if let Some(context) = self.zstd.take().filter(|context| context.sizeof() <= LARGEST_SPARE) {
+            // A thread that is ending needs no spare.
+            let _ = SPARE_PACKING.try_with(|spare| spare.set(Some(context)));
+        }
+    }
+}
+
 fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
     if buffer.len() < len {
         resize_exact(buffer, len);
@@ -103,7 +123,9 @@ fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
 }
 
 fn zstd_context(level: i32) -> Result<CCtx<'static>, Error> {
-    let mut context = CCtx::try_create().ok_or_else(|| Error::Codec("no memory for zstd".into()))?;
+    let context = SPARE_PACKING.try_with(Cell::take).ok().flatten().or_else(CCtx::try_create);
+    let mut context = context.ok_or_else(|| Error::Codec("no memory for zstd".into()))?;
+    context.reset(ResetDirective::SessionAndParameters).map_err(zstd_error)?;
     context.set_parameter(CParameter::CompressionLevel(level.clamp(1, 19))).map_err(zstd_error)?;
     context.set_parameter(CParameter::ContentSizeFlag(false)).map_err(zstd_error)?;
     if level <= 1 {
@@ -127,12 +149,21 @@ pub(crate) struct Unpacker {
 impl Unpacker {
     /// Fills exactly `column`.
     pub(super) fn unpack(&mut self, tag: u8, packed: &[u8], column: &mut [u8]) -> Result<(), Error> {
+        let context = || SPARE_UNPACKING.try_with(Cell::take).ok().flatten().unwrap_or_else(DCtx::create);
         let len = match tag {
             SNAPPY => snap::raw::Decoder::new().decompress(packed, column).ok(),
-            ZSTD => self.zstd.get_or_insert_with(DCtx::create).decompress(column, packed).ok(),
+            ZSTD => self.zstd.get_or_insert_with(context).decompress(column, packed).ok(),
             _ => return Err(Error::Damaged("its codec is unknown")),
         };
         if len == Some(column.len()) { Ok(()) } else { Err(Error::Damaged("a column does not decompress")) }
+    }
+}
+
+impl Drop for Unpacker {
+    fn drop(&mut self) {
+        if let Some(context) = self.zstd.take() {
+            let _ = SPARE_UNPACKING.try_with(|spare| spare.set(Some(context)));
+        }
     }
 }
 
@@ -148,9 +179,25 @@ mod tests {
             let (codec, mut column) = (Codec::Zstd(level), vec![7; size]);
             let (mut packer, mut unpacker) = (Packer::new(codec), Unpacker::default());
             unpacker.unpack(ZSTD, packer.pack(&column).unwrap().unwrap(), &mut column).unwrap();
-            let (packing, unpacking) = (packer.zstd.unwrap().sizeof(), unpacker.zstd.unwrap().sizeof());
+            let (packing, unpacking) = (packer.zstd.take().unwrap().sizeof(), unpacker.zstd.take().unwrap().sizeof());
             assert!(packing <= codec.packing_memory(size), "{packing} at level {level} for {size}");
             assert!(unpacking <= codec.unpacking_memory(), "{unpacking}");
         }
+    }
+
+    #[test]
+    fn a_spare_context_keeps_nothing_of_its_last_use() {
+        let column: Vec<u8> = (0..300).flat_map(|number| format!("{} ", number * number % 977).into_bytes()).collect();
+        let pack = |level| Packer::new(Codec::Zstd(level)).pack(&column).unwrap().unwrap().to_vec();
+        let fresh = [1, 3].map(|level| std::thread::scope(|scope| scope.spawn(|| pack(level)).join().unwrap()));
+        assert_ne!(fresh[0], fresh[1]);
+        for _ in 0..2 {
+            assert_eq!([1, 3].map(pack), fresh);
+            let mut unpacked = vec![0; column.len()];
+            assert!(Unpacker::default().unpack(ZSTD, &fresh[0][..40], &mut unpacked).is_err());
+            Unpacker::default().unpack(ZSTD, &fresh[0], &mut unpacked).unwrap();
+            assert_eq!(unpacked, column);
+        }
+        assert!(SPARE_PACKING.take().is_some() && SPARE_UNPACKING.take().is_some());
     }
 }
