@@ -106,7 +106,10 @@ fn sort_by_next_word(bytes: &[u8], slots: &mut [Slot], spare: &mut [Slot], depth
     while !cache_words(bytes, slots, depth, prefix) {
         prefix = shared_prefix(slots, 1);
     }
-    sort_words(slots, spare);
+    // Keys that begin with a time mostly come in its order.
+    if slots.len() <= FEW || !slots.is_sorted_by_key(|slot| slot.word) {
+        sort_words(slots, spare);
+    }
     depth + prefix.len + CACHED
 }
 
