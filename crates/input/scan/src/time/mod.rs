@@ -165,8 +165,10 @@ impl Minute {
         let after_seconds = seconds + 2;
         // With its point.
         let fraction = length.wrapping_sub(after_seconds + self.suffix_length);
+        // Comparing the two as an array would pass them through memory, in stores too narrow for its loads.
+        let differing = |at, remembered: u128| u128::from_le_bytes(*part(window, at)) & self.prefix_mask ^ remembered;
         let is_same = fraction <= 10
-            && Some([0, excess].map(|at| u128::from_le_bytes(*part(window, at)) & self.prefix_mask)) == self.prefix
+            && self.prefix.is_some_and(|[first, last]| differing(0, first) | differing(excess, last) == 0)
             && u64::from_le_bytes(*part(window, after_seconds + fraction)) & self.suffix_mask == self.suffix;
         let [tens, ones] = part(window, seconds).map(|digit| digit.wrapping_sub(b'0'));
         if !is_same || tens > 5 || ones > 9 {
