@@ -48,17 +48,20 @@ impl Whole {
 
     pub(super) fn finish(&self, outcomes: impl Iterator<Item = Outcome>) -> Result<Finished> {
         let (mut nulls, mut overflows) = (NullBufferBuilder::new(outcomes.size_hint().0), 0);
-        let values = outcomes.map(|outcome| match outcome {
-            Outcome::Value(value) if self.range.contains(&value) => {
-                nulls.append_non_null();
-                value
-            }
-            outcome => {
-                overflows += u64::from(!matches!(outcome, Outcome::Null));
-                nulls.append_null();
-                0
-            }
-        });
+        let values = outcomes.map(
+            #[inline(always)]
+            |outcome| match outcome {
+                Outcome::Value(value) if self.range.contains(&value) => {
+                    nulls.append_non_null();
+                    value
+                }
+                outcome => {
+                    overflows += u64::from(!matches!(outcome, Outcome::Null));
+                    nulls.append_null();
+                    0
+                }
+            },
+        );
         let values = match self.width {
             16 => Buffer::from_vec(values.collect()),
             8 => Buffer::from_vec(values.map(|value| value as u64).collect()),

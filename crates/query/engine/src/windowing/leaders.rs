@@ -34,15 +34,19 @@ impl Leaders {
     /// Scores the changed groups again, and gives a superset of the top k.
     pub(super) fn update(&mut self, score: &Score, synopsis: &Synopsis, changed: &[u32]) -> Result<Vec<u32>> {
         self.scores.resize(synopsis.groups(), OUT);
+        // Scores are only written, so that no step waits for a cache miss.
+        changed.iter().for_each(|&group| self.scores[group as usize] = OUT);
+        self.leaders.retain(|&group| self.scores[group as usize] != OUT);
         for groups in changed.chunks(TRAIN_ROWS) {
-            for (&group, new) in groups.iter().zip(scores_of(score, synopsis, groups)?) {
-                let old = std::mem::replace(&mut self.scores[group as usize], new);
-                if new <= self.cutoff && old > self.cutoff {
+            let (running, ranks) = ranked(score, synopsis, groups)?;
+            for (group, rank) in running.into_iter().zip(ranks) {
+                let rank = rank.min(OUT - 1);
+                self.scores[group as usize] = rank;
+                if rank <= self.cutoff {
                     self.leaders.push(group);
                 }
             }
         }
-        self.leaders.retain(|&group| self.scores[group as usize] <= self.cutoff);
         // Spare leaders let some fall behind without a look at every group.
         let spare = score.keep.saturating_mul(2).saturating_add(64);
         if self.leaders.len() < score.keep && self.cutoff < OUT - 1 {
@@ -69,11 +73,12 @@ impl Leaders {
     }
 }
 
-/// An expression sees only the groups that reach it in the query, since it may fail on the others.
-fn scores_of(score: &Score, synopsis: &Synopsis, groups: &[u32]) -> Result<Vec<u64>> {
-    let mut running: Vec<u32> = groups.iter().copied().filter(|&group| synopsis.is_present(group)).collect();
+/// The groups that are in the running, and their ranks. An expression sees only the groups that reach it in the query,
+/// since it may fail on the others.
+fn ranked(score: &Score, synopsis: &Synopsis, groups: &[u32]) -> Result<(Vec<u32>, Vec<u64>)> {
+    let mut running = synopsis.present_among(groups);
     if running.is_empty() {
-        return Ok(vec![OUT; groups.len()]);
+        return Ok((running, Vec::new()));
     }
     let expressions = || std::iter::once(&score.value).chain(&score.conditions);
     let mut rows =
@@ -84,9 +89,7 @@ fn scores_of(score: &Score, synopsis: &Synopsis, groups: &[u32]) -> Result<Vec<u
         running.retain(|_| verdicts.next().flatten() == Some(true));
         rows = rows.filter(&passes)?;
     }
-    let mut ranked = running.into_iter().zip(ranks(&score.value.evaluate(&rows)?, &score.order)?).peekable();
-    let score_of = |&group: &u32| ranked.next_if(|&(next, _)| next == group).map_or(OUT, |(_, rank)| rank.min(OUT - 1));
-    Ok(groups.iter().map(score_of).collect())
+    Ok((running, ranks(&score.value.evaluate(&rows)?, &score.order)?))
 }
 
 /// A number for each value. A lower one always sorts earlier.

@@ -58,12 +58,23 @@ impl Synopsis {
         self.keys.len() > 2 * self.held + 4096
     }
 
-    pub(super) fn is_present(&self, group: u32) -> bool {
+    fn is_present(&self, group: u32) -> bool {
         self.panes[group as usize] > 0
     }
 
     pub(super) fn present(&self) -> impl Iterator<Item = u32> {
         (0..self.panes.len() as u32).filter(|&group| self.is_present(group))
+    }
+
+    /// It takes no branch, since rare groups come and go at random.
+    pub(super) fn present_among(&self, groups: &[u32]) -> Vec<u32> {
+        let (mut present, mut len) = (vec![0; groups.len()], 0);
+        for &group in groups {
+            present[len] = group;
+            len += usize::from(self.is_present(group));
+        }
+        present.truncate(len);
+        present
     }
 
     pub(super) fn groups(&self) -> usize {
