@@ -2,6 +2,7 @@
 
 use arrow::buffer::ScalarBuffer;
 
+use super::SCATTER;
 use super::column::{Column, INLINE, Values};
 
 const SLOT_BITS: u32 = 10;
@@ -99,7 +100,7 @@ impl Cache {
         let mut misses = 0;
         for row in 0..ids.len() {
             let values: [u64; N] = std::array::from_fn(|index| words[index][row]);
-            let mix = |hash: u64, value: &u64| (hash.rotate_left(26) ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let mix = |hash: u64, value: &u64| (hash.rotate_left(26) ^ value).wrapping_mul(SCATTER);
             let hash = values.iter().fold(u64::from(marks[row]), mix);
             let slot = &mut slots[(hash >> (64 - SLOT_BITS)) as usize * (N + 1)..][..N + 1];
             let tag = FILLED | u64::from(marks[row]);

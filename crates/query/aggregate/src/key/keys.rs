@@ -1,5 +1,16 @@
 //! A list of keys.
 
+/// The longest key that four words cover.
+const COVERED: usize = 32;
+
+/// Where four words lie that cover a key of the usual length. With them, it is copied, hashed or compared with no call,
+/// and no branch on its length.
+#[inline(always)]
+pub(super) fn word_places(key: &[u8]) -> Option<[usize; 4]> {
+    let last = key.len().checked_sub(8).filter(|_| key.len() <= COVERED)?;
+    Some([0, last.min(8), last.min(16), last])
+}
+
 /// Keys side by side in one reusable buffer, at one word each beyond their bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Keys {
@@ -33,9 +44,20 @@ impl Keys {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: &[u8]) {
-        self.push_with(|bytes| bytes.extend_from_slice(key));
+        let Self { bytes, ends } = self;
+        let start = bytes.len();
+        match (key, word_places(key)) {
+            (&[byte], _) => bytes.push(byte),
+            (_, Some(places)) if bytes.capacity() - start >= COVERED => {
+                bytes.extend_from_slice(&[0; COVERED]);
+                places.into_iter().for_each(|at| bytes[start + at..][..8].copy_from_slice(&key[at..][..8]));
+                bytes.truncate(start + key.len());
+            }
+            _ => bytes.extend_from_slice(key),
+        }
+        ends.push(start + key.len());
     }
 
     /// Adds the key that `write` appends.

@@ -22,6 +22,7 @@ mod group_table;
 mod keys;
 mod layout;
 mod plain;
+mod slots;
 mod table;
 
 pub use codec::{KeyCodec, KeyDecoder, KeyField};
@@ -42,3 +43,5 @@ const ELEMENT: u8 = 0x02;
 const TEXT_SHIFT: u8 = 2;
 /// Follows a zero that is part of a binary.
 const ESCAPED: u8 = 0xFF;
+/// 2^64 over the golden ratio. The high bits of a product with it depend on all of the other factor.
+const SCATTER: u64 = 0x9E37_79B9_7F4A_7C15;

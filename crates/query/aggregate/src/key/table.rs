@@ -1,49 +1,51 @@
 //! Numbering distinct keys.
 
 use std::hash::{BuildHasher, Hasher};
+use std::num::NonZeroU32;
 
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
 
-use super::Keys;
+use super::keys::word_places;
+use super::slots::Slots;
+use super::{Keys, SCATTER};
 use crate::number::first_word;
 
 /// A table of more keys than this is unlikely to be in the processor's nearer caches.
 const CACHED_KEYS: usize = 8 << 10;
-/// How many keys are fetched from memory at once.
-const FETCHED_AT_ONCE: usize = 128;
+/// How many keys are looked up together, at a bit of a word each.
+const BATCH: usize = u64::BITS as usize;
 
 /// Gives each distinct key a number, from zero in order of arrival, so the numbers do not depend on the hash. A key
-/// costs its bytes and 18 to 29 more. The owner empties the table long before 2^32 keys.
+/// costs its bytes and 19 to 30 more. The owner empties the table long before 2^32 keys.
 #[derive(Clone, Debug)]
 pub struct KeyTable<S = FixedState> {
     keys: Keys,
-    slots: HashTable<Slot>,
+    slots: Slots,
     hasher: S,
 }
 
-/// Holds the hash so that growing reads no key, and a mismatch seldom does.
-#[derive(Clone, Copy, Debug)]
-struct Slot {
-    id: u32,
-    hash: u32,
+#[inline(always)]
+fn words(key: &[u8]) -> Option<[u64; 4]> {
+    Some(word_places(key)?.map(|at| first_word(&key[at..at + 8])))
 }
 
-/// The table takes a bucket from the low bits and a tag from the high ones.
-#[inline]
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-/// Most keys are a few words long, and a call to `memcmp` would cost more than comparing those.
 #[inline(always)]
 fn is_same(a: &[u8], b: &[u8]) -> bool {
-    if a.len() != b.len() || !(8..=32).contains(&a.len()) {
-        return a == b;
-    }
-    let last = a.len() - 8;
-    let word = |key: &[u8], at: usize| first_word(&key[at..at + 8]);
-    [0, last.min(8), last.min(16), last].iter().fold(0, |differing, &at| differing | word(a, at) ^ word(b, at)) == 0
+    a.len() == b.len()
+        && match words(a).zip(words(b)) {
+            Some((a, b)) => (0..4).fold(0, |differing, word| differing | a[word] ^ b[word]) == 0,
+            None => a == b,
+        }
+}
+
+/// The places of the set bits, ascending.
+#[inline(always)]
+fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(place)
+    })
 }
 
 impl KeyTable {
@@ -65,31 +67,37 @@ impl Default for KeyTable {
 
 impl<S: BuildHasher> KeyTable<S> {
     pub fn with_hasher(hasher: S) -> Self {
-        Self { keys: Keys::new(), slots: HashTable::new(), hasher }
+        Self { keys: Keys::new(), slots: Slots::default(), hasher }
     }
 
     #[inline(always)]
-    fn hash(&self, key: &[u8]) -> u32 {
+    fn hash(&self, key: &[u8]) -> NonZeroU32 {
         let mut hasher = self.hasher.build_hasher();
-        hasher.write(key);
-        let hash = hasher.finish();
-        (hash >> 32 ^ hash) as u32
+        match words(key) {
+            Some([a, b, c, d]) => {
+                hasher.write_u128(u128::from(a) << 64 | u128::from(b));
+                hasher.write_u128(u128::from(c) << 64 | u128::from(d.wrapping_add(key.len() as u64)));
+            }
+            None => hasher.write(key),
+        }
+        // Without one more product, a few seeds in a thousand crowd consecutive numbers into neighbouring buckets.
+        NonZeroU32::MIN | (hasher.finish().wrapping_mul(SCATTER) >> 32) as u32
     }
 
     #[inline(always)]
-    fn find_hashed(&self, key: &[u8], hash: u32) -> Option<u32> {
-        let slot = self.slots.find(spread(hash), |slot| slot.hash == hash && is_same(self.key(slot.id), key))?;
-        Some(slot.id)
+    fn find_hashed(&self, key: &[u8], hash: NonZeroU32) -> Option<u32> {
+        self.slots.find(hash, |id| is_same(self.key(id), key))
     }
 
     #[inline(always)]
-    fn intern_hashed(&mut self, key: &[u8], hash: u32) -> u32 {
-        self.find_hashed(key, hash).unwrap_or_else(|| {
-            let id = u32::try_from(self.keys.len()).expect("a table is emptied before it holds 2^32 keys");
-            self.keys.push(key);
-            self.slots.insert_unique(spread(hash), Slot { id, hash }, |slot| spread(slot.hash));
-            id
-        })
+    fn intern_hashed(&mut self, key: &[u8], hash: NonZeroU32) -> u32 {
+        if let Some(id) = self.find_hashed(key, hash) {
+            return id;
+        }
+        let id = u32::try_from(self.keys.len()).expect("a table is emptied before it holds 2^32 keys");
+        self.keys.push(key);
+        self.slots.insert(hash, id);
+        id
     }
 
     /// The number of `key`, if it has one.
@@ -106,29 +114,46 @@ impl<S: BuildHasher> KeyTable<S> {
 
     /// Replaces the contents of `ids` with the number of each key.
     pub fn intern_all(&mut self, keys: &Keys, ids: &mut Vec<u32>) {
-        // Hashing first leaves a short loop, in which the cache misses of several keys overlap.
-        ids.clear();
-        ids.extend(keys.iter().map(|key| self.hash(key)));
-        let mut keys = keys.iter();
-        for hashes in ids.chunks_mut(FETCHED_AT_ONCE) {
-            if self.len() > CACHED_KEYS {
-                self.fetch(hashes);
-            }
-            hashes.iter_mut().zip(&mut keys).for_each(|(id, key)| *id = self.intern_hashed(key, *id));
+        ids.resize(keys.len(), 0);
+        for (first, ids) in (0..).step_by(BATCH).zip(ids.chunks_mut(BATCH)) {
+            self.intern_batch(|place| keys.get(first + place), ids);
         }
     }
 
-    /// Brings the keys with these hashes into the cache. A look-up is a chain of misses: slot, place, bytes. Taking
-    /// each link for many keys in turn lets the processor wait for them together.
-    fn fetch(&self, hashes: &[u32]) {
-        let mut places = [0; FETCHED_AT_ONCE];
-        for (place, &hash) in places.iter_mut().zip(hashes) {
-            *place = self.slots.find(spread(hash), |slot| slot.hash == hash).map_or(0, |slot| slot.id as usize);
+    /// Each step is a short loop of its own, in which the cache misses of many keys overlap. Known keys and new ones
+    /// are taken apart, since no processor can predict which comes next.
+    #[inline(always)]
+    fn intern_batch<'k>(&mut self, key: impl Fn(usize) -> &'k [u8], ids: &mut [u32]) {
+        let hashes = &mut [NonZeroU32::MIN; BATCH][..ids.len()];
+        hashes.iter_mut().enumerate().for_each(|(place, hash)| *hash = self.hash(key(place)));
+        let is_large = self.len() > CACHED_KEYS;
+        if is_large {
+            self.slots.fetch(hashes);
         }
-        let Keys { bytes, ends } = &self.keys;
-        places.iter_mut().for_each(|place| *place = ends[*place]);
-        let last_byte = |end: &usize| bytes.get(end.wrapping_sub(1)).copied().unwrap_or(0);
-        std::hint::black_box(places.iter().map(last_byte).fold(0, |all, byte| all ^ byte));
+        let mut guessed = 0;
+        for (place, (id, &hash)) in ids.iter_mut().zip(&*hashes).enumerate() {
+            let has_guess;
+            (has_guess, *id) = self.slots.guess(hash);
+            guessed |= u64::from(has_guess) << place;
+        }
+        if is_large {
+            self.fetch(ids);
+        }
+        let mut unknown = !guessed & u64::MAX >> (BATCH - ids.len());
+        for place in places(guessed) {
+            unknown |= u64::from(!is_same(self.key(ids[place]), key(place))) << place;
+        }
+        for place in places(unknown) {
+            ids[place] = self.intern_hashed(key(place), hashes[place]);
+        }
+    }
+
+    /// Brings keys into the cache: where they all lie, and then both ends of each.
+    fn fetch(&self, ids: &[u32]) {
+        let mut keys = [&[][..]; BATCH];
+        keys.iter_mut().zip(ids).for_each(|(key, &id)| *key = self.key(id));
+        let ends = |key: &[u8]| key.first().zip(key.last()).map_or(0, |(first, last)| first ^ last);
+        std::hint::black_box(keys.into_iter().map(ends).fold(0, |all, byte| all ^ byte));
     }
 
     #[inline]
@@ -147,7 +172,7 @@ impl<S: BuildHasher> KeyTable<S> {
 
     /// Bytes on the heap.
     pub fn size(&self) -> usize {
-        self.keys.size() + self.slots.allocation_size()
+        self.keys.size() + self.slots.size()
     }
 
     /// Forgets the keys and keeps the memory.

@@ -23,12 +23,14 @@ impl Numbering {
     }
 }
 
+/// It sends every key to the last bucket, from which they overflow into the first.
 #[derive(Default)]
 struct Colliding;
 
 impl Hasher for Colliding {
     fn finish(&self) -> u64 {
-        7
+        // The table multiplies by 2^64 over the golden ratio, which makes this all ones.
+        0x0E21_7C1E_66C8_8CC3
     }
 
     fn write(&mut self, _: &[u8]) {}
@@ -46,10 +48,41 @@ fn keys_whose_hashes_all_collide_stay_apart() {
             assert_eq!((table.intern(key), table.find(key), table.key(id)), (id, Some(id), key));
         }
         let size = table.size();
-        assert!(size >= 18 * table.len());
+        assert!(size >= 19 * table.len());
         table.clear();
         assert_eq!((table.len(), table.size(), table.find(keys.get(0))), (0, size, None));
     }
+}
+
+#[test]
+fn keys_of_every_length_stay_apart_by_any_one_byte() {
+    let (mut keys, mut ids) = (Keys::new(), Vec::new());
+    let changed_at = |length, place| (0..length).map(|at| u8::from(at == place)).collect::<Vec<_>>();
+    let all: Vec<_> = (0..=40).flat_map(|length| (0..=length).map(move |place| changed_at(length, place))).collect();
+    all.iter().for_each(|key| keys.push(key));
+    assert!(keys.iter().eq(&all));
+    let mut table = KeyTable::with_hasher(BuildHasherDefault::<Colliding>::new());
+    for _ in 0..2 {
+        table.intern_all(&keys, &mut ids);
+        assert!(ids.iter().copied().eq(0..all.len() as u32));
+    }
+}
+
+#[test]
+fn a_table_that_outgrows_the_cache_numbers_keys_in_order_of_arrival() {
+    let (mut random, mut table, mut model) = (Random(5), KeyTable::with_seed(9), Numbering::default());
+    let (mut keys, mut ids) = (Keys::new(), Vec::new());
+    while table.len() < 20_000 {
+        keys.clear();
+        for _ in 0..random.pick(&[0, 1, 63, 64, 65, 1000]) {
+            let most = random.pick(&[100, 30_000]);
+            let number = random.below(most);
+            keys.push(format!("{number:width$}", width = number % 40).as_bytes());
+        }
+        table.intern_all(&keys, &mut ids);
+        assert_eq!(ids, model.of(&keys));
+    }
+    assert!(model.0.iter().all(|(key, &id)| table.find(key) == Some(id) && table.key(id) == key));
 }
 
 #[test]
