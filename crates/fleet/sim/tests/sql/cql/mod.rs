@@ -100,3 +100,15 @@ fn copies_of_a_match_that_leave_after_the_other_side_has_ended_leave_the_rest_a_
         assert_eq!(fleet.rows(&sql).len(), windows, "{sql}");
     }
 }
+
+#[test]
+fn time_goes_on_to_the_last_row_of_an_input_that_the_hosts_aggregate_or_sort() {
+    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
+    let mut fleet = Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(&[1, 9])), ("b", log(&[5]))]]);
+    for early in ["SELECT k FROM a GROUP BY k", "SELECT max(k) AS k FROM a", "SELECT k FROM a ORDER BY v LIMIT 1"] {
+        for (window, matches) in [("[NOW]", 0), ("[RANGE 4 SECONDS]", 0), ("[RANGE 5 SECONDS]", 1)] {
+            let sql = format!("SELECT x.k FROM ({early}) x JOIN b {window} ON x.k = b.k");
+            assert_eq!(fleet.rows(&sql).len(), matches, "{sql}");
+        }
+    }
+}

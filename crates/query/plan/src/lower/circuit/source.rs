@@ -69,7 +69,8 @@ impl Wiring<'_> {
         if sends_rows {
             halves.cut(Cut::Timed { codec: codec_of(layout.types())?, punctuations: None });
         }
-        let root = halves.root.as_ref().map(|&(root, _)| root).filter(|_| self.is_timed && is_timed && !is_static);
+        // Even a chain that gives no instants reads its rows' times, since its last row may be where time stops.
+        let root = halves.root.as_ref().map(|&(root, _)| root).filter(|_| self.is_timed && is_timed);
         let (input, stages) = halves.finish(root.map(|root| reads.column(root, &time_column())), Some(section))?;
         self.reads = reads;
         let ticks_always = bracketed && !self.skips_empty_windows || self.settings.follows;
