@@ -112,3 +112,16 @@ fn time_goes_on_to_the_last_row_of_an_input_that_the_hosts_aggregate_or_sort() {
         }
     }
 }
+
+#[test]
+fn time_goes_on_to_the_last_row_of_every_input_that_is_read_even_if_none_of_its_rows_is_kept() {
+    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
+    let mut fleet = Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(&[1, 9])), ("b", log(&[5]))]]);
+    let mut rows_beside = |seconds: u8, other: &str| {
+        fleet.rows(&format!("SELECT k FROM b [RANGE {seconds} SECONDS] UNION ALL SELECT k FROM ({other}) x")).len()
+    };
+    for empty in ["SELECT k FROM a WHERE false", "SELECT k FROM a LIMIT 0", "SELECT k FROM a GROUP BY k HAVING false"] {
+        assert_eq!([4, 5].map(|seconds| rows_beside(seconds, empty)), [0, 1], "{empty}");
+    }
+    assert_eq!(rows_beside(4, "SELECT 1 AS k, (SELECT max(v) FROM a) AS unused"), 2);
+}
