@@ -39,7 +39,6 @@ struct Outcome {
 
 pub(crate) fn run() -> Result {
     let cost = cost_of_a_row(CORES)?;
-    println!("A row costs a job {:.1} µs, and each agent has {CORES} cores.\n", cost * 1e6);
     let ways = [("no shedding", None), ("random", Some("random")), ("road map", Some("road-map"))];
     let trial = |(name, shedding), load| Trial { name, shedding, losses: &LOSSES, load, spike: 30 };
     let mut trials: Vec<Trial> = ways.iter().flat_map(|&way| LOADS.map(|load| trial(way, load))).collect();

@@ -67,16 +67,26 @@ impl Traffic {
 
 /// The seconds of CPU that a whole agent takes for a row of [`COSTLY_COUNT`].
 ///
-/// That is measured as the trials run: agents that share the machine and keep resting have cold caches.
+/// That is measured as the trials run: agents that share the machine and keep resting have cold caches. A virtual
+/// machine's speed changes from one second to the next, so this takes about as long as a trial, and prints the spread.
 pub(crate) fn cost_of_a_row(cores: f64) -> Result<f64> {
     const ROWS: u64 = 15_000;
+    const ROUNDS: usize = 8;
     let costs = side_by_side(&[(); SIDE_BY_SIDE], |()| {
         let agent = Agent::start(&["--cpu", &cores.to_string()])?;
         agent.query(COSTLY_COUNT)?;
         Traffic::new(&agent)?.append(ROWS)?;
-        let before = agent.cpu()?;
-        agent.query(COSTLY_COUNT)?;
-        Ok((agent.cpu()? - before) / ROWS as f64)
+        let round = |_| {
+            let before = agent.cpu()?;
+            agent.query(COSTLY_COUNT)?;
+            Ok((agent.cpu()? - before) / ROWS as f64)
+        };
+        (0..ROUNDS).map(round).collect::<Result<Vec<f64>>>()
     })?;
-    Ok(costs.iter().sum::<f64>() / costs.len() as f64)
+    let mut costs = costs.concat();
+    costs.sort_by(f64::total_cmp);
+    let mean = costs.iter().sum::<f64>() / costs.len() as f64;
+    let [usual, least, most] = [mean, costs[0], costs[costs.len() - 1]].map(|cost| cost * 1e6);
+    println!("A row costs a job {usual:.1} µs ({least:.1} to {most:.1}), and each agent has {cores} cores.\n");
+    Ok(mean)
 }
