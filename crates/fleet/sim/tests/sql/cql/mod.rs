@@ -90,11 +90,16 @@ fn random_queries_agree_with_the_naive_evaluator() {
     }
 }
 
+/// A fleet whose streams `a` and `b` have the same row at each of these seconds.
+fn with_equal_rows_at(a: &[i64], b: &[i64]) -> Fleet {
+    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
+    Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(a)), ("b", log(b))]])
+}
+
 #[test]
 fn copies_of_a_match_that_leave_after_the_other_side_has_ended_leave_the_rest_a_match() {
     const WINDOW: &str = "[RANGE 5 SECONDS SLIDE 2 SECONDS]";
-    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
-    let mut fleet = Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(&[7])), ("b", log(&[5, 7]))]]);
+    let mut fleet = with_equal_rows_at(&[7], &[5, 7]);
     for (test, windows) in [("EXISTS", 3), ("NOT EXISTS", 0), ("v = 0 OR EXISTS", 3)] {
         let sql = format!("SELECT k FROM a {WINDOW} WHERE {test} (SELECT 1 FROM b {WINDOW} WHERE a.k = b.k)");
         assert_eq!(fleet.rows(&sql).len(), windows, "{sql}");
@@ -103,8 +108,7 @@ fn copies_of_a_match_that_leave_after_the_other_side_has_ended_leave_the_rest_a_
 
 #[test]
 fn time_goes_on_to_the_last_row_of_an_input_that_the_hosts_aggregate_or_sort() {
-    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
-    let mut fleet = Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(&[1, 9])), ("b", log(&[5]))]]);
+    let mut fleet = with_equal_rows_at(&[1, 9], &[5]);
     for early in ["SELECT k FROM a GROUP BY k", "SELECT max(k) AS k FROM a", "SELECT k FROM a ORDER BY v LIMIT 1"] {
         for (window, matches) in [("[NOW]", 0), ("[RANGE 4 SECONDS]", 0), ("[RANGE 5 SECONDS]", 1)] {
             let sql = format!("SELECT x.k FROM ({early}) x JOIN b {window} ON x.k = b.k");
@@ -115,8 +119,7 @@ fn time_goes_on_to_the_last_row_of_an_input_that_the_hosts_aggregate_or_sort() {
 
 #[test]
 fn time_goes_on_to_the_last_row_of_every_input_that_is_read_even_if_none_of_its_rows_is_kept() {
-    let log = |seconds: &[i64]| log_of(&seconds.iter().map(|it| (it * SECOND, [Some(1); 2])).collect::<Vec<_>>());
-    let mut fleet = Fleet::new(0, 2, &Room::ample(), vec![vec![("a", log(&[1, 9])), ("b", log(&[5]))]]);
+    let mut fleet = with_equal_rows_at(&[1, 9], &[5]);
     let mut rows_beside = |seconds: u8, other: &str| {
         fleet.rows(&format!("SELECT k FROM b [RANGE {seconds} SECONDS] UNION ALL SELECT k FROM ({other}) x")).len()
     };
